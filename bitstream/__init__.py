@@ -1,0 +1,20 @@
+"""The descriptor as plain data, and its bytes. Needs neither OpenCV nor a model."""
+
+from bitstream.descriptor import FEATURE, Descriptor, GlobalCode, Header, Keyframe, Layout
+from bitstream.errors import BitstreamError
+from bitstream.sections import FORMAT_VERSION
+from bitstream.syntax import Writer, decode, load
+
+__all__ = [
+    "FEATURE",
+    "FORMAT_VERSION",
+    "BitstreamError",
+    "Descriptor",
+    "GlobalCode",
+    "Header",
+    "Keyframe",
+    "Layout",
+    "Writer",
+    "decode",
+    "load",
+]

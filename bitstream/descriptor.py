@@ -1,0 +1,108 @@
+"""What a descriptor holds."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitstream.files import replacing
+
+GRID = 3  # pixels a side of the cells that positions are rounded to
+MAX_SIDE = 255 * GRID  # of the picture that features are placed in, so that a cell's index is one byte
+MAX_FEATURES = 1023
+MAX_DURATION_MS = 200 * 3600 * 1000
+SCALES = 16  # half octaves: sigma = 2 ** ((scale + 1) / 2) pixels
+ANGLES = 16  # from +x towards +y, with y pointing down
+WINDOW_UNITS = 255
+SKETCH_PERIOD_MS = 200
+
+# `even` and `odd` hold the ternary code; see `bitstream.tsqc`. `x` and `y` count cells.
+FEATURE = np.dtype([("even", "<u8"), ("odd", "<u8"), ("x", "u1"), ("y", "u1"), ("scale", "u1"), ("angle", "u1")])
+Features = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The sizes that all keyframes of a descriptor share."""
+
+    elements: int  # ternary values a feature: 8, 16, ... 64
+    clusters: int  # of the global descriptor, at most 1023
+    cluster_bits: int  # 8, 16, 24 or 32
+    sketch_side: int  # 0 where there is no sketch
+
+
+@dataclass(frozen=True)
+class Header:
+    """Facts about the whole video. Width and height are as displayed."""
+
+    model: bytes  # 8 bytes that name the model behind the global descriptors
+    settings: bytes  # 4 bytes that differ where the extractor's settings did
+    rate: int  # the bound that the file keeps, in bytes per second
+    width: int
+    height: int
+    duration_ms: int
+    frames: int
+    picture: bool
+    partial: bool  # the video was cut short or damaged
+    layout: Layout
+
+
+@dataclass(frozen=True, eq=False)
+class GlobalCode:
+    """A binary global descriptor: sign bits for some of the model's clusters."""
+
+    present: NDArray[np.bool_]  # (clusters,)
+    bits: NDArray[np.uint32]  # (clusters,): component k in bit k; zero where absent
+
+
+@dataclass(frozen=True, eq=False)
+class Keyframe:
+    """One described frame and the span of time that it stands for."""
+
+    time_ms: int
+    start_ms: int
+    end_ms: int
+    opens_shot: bool
+    window: tuple[int, int, int, int]  # left, top, right, bottom of the part described, in 255ths of the frame
+    size: tuple[int, int]  # width and height that this part was scaled to
+    features: Features
+    global_code: GlobalCode
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Descriptor:
+    """A video, as far as matching needs it. Made only by decoding `data`, so saving and loading changes nothing."""
+
+    header: Header
+    keyframes: tuple[Keyframe, ...]
+    sketch: NDArray[np.uint8]  # (samples, side, side): the video at a few pixels, five times a second
+    data: bytes
+
+    @property
+    def duration(self) -> float:
+        """Seconds; 1 for a picture."""
+        return self.header.duration_ms / 1000
+
+    @property
+    def shots(self) -> list[tuple[float, float]]:
+        """Start and end of each shot in seconds. Dissolves and fades lie between them."""
+        shots: list[tuple[float, float]] = []
+        for keyframe in self.keyframes:
+            start = keyframe.start_ms / 1000 if keyframe.opens_shot else shots.pop()[0]
+            shots.append((start, keyframe.end_ms / 1000))
+        return shots
+
+    @property
+    def blank(self) -> bool:
+        """Whether there is nothing to match, as in a black video."""
+        return not any(len(keyframe.features) for keyframe in self.keyframes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the bitstream, all or nothing."""
+        with replacing(path) as file:
+            file.write(self.data)
+
+    def __repr__(self) -> str:
+        return f"<Descriptor: {self.duration:g} s, {len(self.keyframes)} keyframes, {len(self.data)} bytes>"

@@ -1,0 +1,69 @@
+"""The record of one keyframe: a few fields, then a range-coded stream."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from bitstring import Reader, pack
+
+from bitstream.descriptor import FEATURE, MAX_FEATURES, MAX_SIDE, Features, GlobalCode, Keyframe, Layout
+from bitstream.entropy import Decoder, Encoder
+from bitstream.errors import require
+from bitstream.global_coding import decode_global, encode_global, no_global_code
+from bitstream.local_coding import decode_features, encode_features
+
+# Opens a shot; has its own window; gap since the last span, time within the span, rest of the span; new features; words.
+_FIELDS = "bool, bool, ue, ue, ue, u10, ue"
+_WINDOW = "u8, u8, u8, u8, u10, u10"
+
+
+@dataclass(frozen=True)
+class Record:
+    """A coded keyframe."""
+
+    data: bytes
+    keyframe: Keyframe  # as a decoder will give it
+    new_features: int
+
+
+def coding_context(previous: Keyframe | None, opens_shot: bool, layout: Layout) -> tuple[Features, GlobalCode]:
+    """What a keyframe is coded against: nothing, if it opens a shot."""
+    if previous is None or opens_shot:
+        return np.empty(0, FEATURE), no_global_code(layout)
+    return previous.features, previous.global_code
+
+
+def encode_keyframe(keyframe: Keyframe, previous: Keyframe | None, layout: Layout) -> Record:
+    earlier_features, earlier_global = coding_context(previous, keyframe.opens_shot, layout)
+    encoder = Encoder()
+    features, new = encode_features(encoder, keyframe.features, earlier_features, keyframe.size, layout.elements)
+    encode_global(encoder, keyframe.global_code, earlier_global, layout)
+    stream = encoder.finish()
+    own_window = previous is None or (keyframe.window, keyframe.size) != (previous.window, previous.size)
+    gap = keyframe.start_ms - (previous.end_ms if previous else 0)
+    times = gap, keyframe.time_ms - keyframe.start_ms, keyframe.end_ms - keyframe.time_ms
+    fields = pack(_FIELDS, keyframe.opens_shot, own_window, *times, new, len(stream) // 4)
+    if own_window:
+        fields += pack(_WINDOW, *keyframe.window, *keyframe.size)
+    return Record(fields.to_bytes() + stream, replace(keyframe, features=features), new)
+
+
+def decode_keyframe(reader: Reader, previous: Keyframe | None, layout: Layout) -> Keyframe:
+    opens_shot, own_window, gap, lead, rest, new, words = reader.read_list(_FIELDS)
+    require(previous or (opens_shot and own_window), "the first keyframe refers to an earlier one")
+    if previous and not own_window:
+        window, size = previous.window, previous.size
+    else:
+        left, top, right, bottom, width, height = reader.read_list(_WINDOW)
+        require(left < right and top < bottom, "a keyframe's window is empty")
+        require(0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE, "a keyframe's size is out of range")
+        window, size = (left, top, right, bottom), (width, height)
+    reader.align()
+    require(32 * words <= reader.remaining, "a keyframe runs past its section")
+    require(new * layout.elements <= 32 * words, "a keyframe claims more features than it holds")
+    decoder = Decoder(reader.read_bits(32 * words).to_bytes())
+    earlier_features, earlier_global = coding_context(previous, opens_shot, layout)
+    features = decode_features(decoder, new, earlier_features, size, layout.elements)
+    require(len(features) <= MAX_FEATURES, "a keyframe has too many features")
+    code = decode_global(decoder, earlier_global, layout)
+    start = gap + (previous.end_ms if previous else 0)
+    return Keyframe(start + lead, start, start + lead + rest, opens_shot, window, size, features, code)
