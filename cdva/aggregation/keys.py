@@ -1,0 +1,66 @@
+"""Keys: global descriptors of one fixed length, whatever the rate and the model that a bitstream was made with."""
+
+import hashlib
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitstream import Descriptor, Keyframe, tsqc
+from cdva.aggregation.rvdw import aggregate_components, binarise
+from cdva.kernels import kernel, popcount, read_only
+from cdva.model import COMPONENTS, Model
+
+
+def make_keys(descriptor: Descriptor, model: Model) -> NDArray[np.uint32]:
+    """One word of RVD-W signs a cluster and keyframe, shape (keyframes, clusters).
+
+    Bits that the bitstream holds are used if this model made them. The others are aggregated anew from the decoded
+    features, and those of empty clusters are noise, so that two bare pictures do not look alike.
+    """
+    header, clusters = descriptor.header, len(model.centres)
+    ours = header.model == model.identity and header.layout.clusters == clusters
+    stored = np.uint32((1 << header.layout.cluster_bits) - 1)
+    keys = np.empty((len(descriptor.keyframes), clusters), np.uint32)
+    for key, keyframe in zip(keys, descriptor.keyframes, strict=True):
+        key[:] = _noise(keyframe, clusters)
+        if not ours or header.layout.cluster_bits < COMPONENTS:
+            components = tsqc.ternary_values(keyframe.features) @ _reconstruction(model, header.layout.elements)
+            anew = binarise(aggregate_components(components, model), clusters, COMPONENTS)
+            np.copyto(key, anew.bits, where=anew.present)
+        if ours:
+            np.copyto(key, key & ~stored | keyframe.global_code.bits, where=keyframe.global_code.present)
+    return keys
+
+
+def _noise(keyframe: Keyframe, words: int) -> NDArray[np.uint32]:
+    return np.frombuffer(hashlib.shake_128(keyframe.features[:4].tobytes()).digest(4 * words), "<u4")
+
+
+@lru_cache(maxsize=16)
+def _reconstruction(model: Model, elements: int) -> NDArray[np.float32]:
+    """The least-squares map from the ternary values that were sent to projected descriptors."""
+    sent = np.flatnonzero(np.arange(tsqc.ELEMENTS) % tsqc.HALF < elements // 2)
+    matrix = np.zeros((tsqc.ELEMENTS, COMPONENTS), np.float32)
+    matrix[sent] = np.linalg.lstsq(model.code_covariance[np.ix_(sent, sent)], model.code_to_components[sent])[0]
+    return matrix
+
+
+def similarities(queries: NDArray[np.uint32], references: NDArray[np.uint32]) -> NDArray[np.float32]:
+    """The correlation of every pair of keys: 1 for equal ones, about 0 for unrelated ones."""
+    out = np.empty((len(queries), len(references)), np.float32)
+    _similarities(read_only(queries.view(np.uint64)), read_only(references.view(np.uint64)), out)
+    return out
+
+
+@kernel
+def _similarities(queries: NDArray[Any], references: NDArray[Any], out: NDArray[Any]) -> None:
+    words = queries.shape[1]
+    for j in range(len(references)):
+        reference = references[j]
+        for i in range(len(queries)):
+            query, differing = queries[i], np.uint64(0)
+            for k in range(words):
+                differing += popcount(query[k] ^ reference[k])
+            out[i, j] = 1 - differing / (32 * words)

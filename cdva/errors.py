@@ -1,0 +1,28 @@
+"""Our few exceptions. Each message is a sentence for the user and names the file at fault."""
+
+
+class CdvaError(Exception):
+    """Anything that is the input's fault and not ours."""
+
+
+class MediaError(CdvaError):
+    """A file is not a video or a picture that can be read."""
+
+
+class DescriptorError(CdvaError):
+    """A descriptor is cut short, damaged or foreign."""
+
+
+class ArchiveError(CdvaError):
+    """An index cannot be opened or changed."""
+
+
+class SettingsError(CdvaError, ValueError):
+    """An option, a configuration file, a list or a model is wrong."""
+
+
+def explain(error: BaseException) -> str:
+    """One line on what went wrong."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) if isinstance(error, CdvaError) else f"{type(error).__name__}: {error}"

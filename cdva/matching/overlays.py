@@ -1,0 +1,127 @@
+"""Telling shared footage from a shared logo, banner, subtitle or watermark.
+
+An overlay is upright, and either hugs the top or the bottom of both frames or sits at one place in both. Inliers of
+that kind count only if the rest of the two frames agrees, which the sketches show.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitstream.descriptor import SKETCH_PERIOD_MS
+from cdva.kernels import kernel
+from cdva.matching.cells import cell_values, shared_cells
+
+BAND = 0.27  # of the height, at the top and at the bottom
+MOSTLY = 0.85  # share of the inliers' weight that makes them the bands' own
+UPRIGHT = 0.09  # radians of turn or shear
+SAME_SIZE = 0.07  # relative to the frames' widths, or heights
+SAME_PLACE = 0.025  # of the frame, measured from an edge or from the middle
+REST_AGREES = 0.6  # correlation of the sketches' edges outside the inliers
+REST_AGREES_IN_BANDS = 0.8
+FEWEST_EDGES = 6
+
+GENUINE, IN_BANDS, PINNED = range(3)
+
+
+@kernel
+def in_bands(query_y: float, reference_y: float, query: Any, reference: Any) -> bool:
+    """Whether a correspondence lies near the top or the bottom of both pictures."""
+    return bool(min(abs(query_y / query["height"] - 0.5), abs(reference_y / reference["height"] - 0.5)) > 0.5 - BAND)
+
+
+@kernel
+def _same_place(query: float, query_extent: float, reference: float, reference_extent: float) -> bool:
+    """Positions and extents are in the reference's pixels."""
+    slack = SAME_PLACE * reference_extent
+    apart, spare = reference - query, reference_extent - query_extent
+    return min(abs(apart), abs(apart - spare / 2), abs(apart - spare)) < slack
+
+
+@kernel
+def suspicion(points: NDArray[Any], support: NDArray[Any], linear: NDArray[Any], query: Any, reference: Any) -> int:
+    """Whether inliers look like an overlay. `points` holds x, y in the query and x, y in the reference, in pixels."""
+    zoom = (linear[0, 0] + linear[1, 1]) / 2
+    if zoom <= 0 or max(abs(linear[0, 1]), abs(linear[1, 0]), abs(linear[0, 0] - zoom)) > UPRIGHT * zoom:
+        return GENUINE
+    total = banded = x = y = u = v = 0.0
+    for k in range(len(support)):
+        weight = support[k]
+        total, banded = total + weight, banded + weight * in_bands(points[k, 1], points[k, 3], query, reference)
+        x, y = x + weight * points[k, 0], y + weight * points[k, 1]
+        u, v = u + weight * points[k, 2], v + weight * points[k, 3]
+    if banded > MOSTLY * total:
+        return IN_BANDS
+    width, height = query["width"] / query["across"], query["height"] / query["down"]
+    other_width, other_height = reference["width"] / reference["across"], reference["height"] / reference["down"]
+    if min(abs(zoom * width / other_width - 1), abs(zoom * height / other_height - 1)) > SAME_SIZE:
+        return GENUINE
+    x, y = zoom * (x / total + query["left"] * width), zoom * (y / total + query["top"] * height)
+    u, v = u / total + reference["left"] * other_width, v / total + reference["top"] * other_height
+    pinned = _same_place(x, zoom * width, u, other_width) and _same_place(y, zoom * height, v, other_height)
+    return PINNED if pinned else GENUINE
+
+
+@kernel
+def _samples(sketch: NDArray[Any], keyframe: Any) -> NDArray[Any]:
+    """The sketch of a keyframe's span, and a little more: the other side's span may be shifted."""
+    rate = 1000 / SKETCH_PERIOD_MS
+    first, last = max(keyframe["start"], keyframe["time"] - 2), min(keyframe["end"], keyframe["time"] + 2)
+    return sketch[min(int(first * rate), len(sketch) - 1) : int(last * rate) + 1]
+
+
+@kernel
+def _edges(values: NDArray[Any], pairs: NDArray[Any]) -> NDArray[np.float32]:
+    """Steps between neighbouring cells, compressed so that no one edge decides, as a unit vector a sample."""
+    edges = np.empty((len(values), len(pairs)), np.float32)
+    for time in range(len(values)):
+        energy = 0.5 * len(pairs)  # flat cells agree with nothing
+        for k in range(len(pairs)):
+            step = values[time, pairs[k, 0]] - values[time, pairs[k, 1]]
+            edges[time, k] = step / np.sqrt(abs(step) + 1)
+            energy += edges[time, k] ** 2
+        for k in range(len(pairs)):
+            edges[time, k] /= np.sqrt(energy)
+    return edges
+
+
+@kernel
+def rest_agrees(
+    kind: int, points: NDArray[Any], support: NDArray[Any], affine: NDArray[Any], query: Any, reference: Any,
+    query_sketch: NDArray[Any], reference_sketch: NDArray[Any],
+) -> bool:  # fmt: skip
+    """Whether the frames are alike, at some moment of their spans, away from the bands and from the inliers."""
+    side = query_sketch.shape[1]
+    ours, theirs = shared_cells(affine, side, reference_sketch.shape[1])
+    free = np.zeros(side * side, np.bool_)
+    for cell in range(side * side):
+        x = ((cell % side + 0.5) / side - query["left"]) / query["across"]
+        y = ((cell // side + 0.5) / side - query["top"]) / query["down"]
+        free[cell] = 0 < x < 1 and abs(y - 0.5) < (0.5 - BAND / 2 if kind == PINNED else 0.55 - BAND)
+    for k in range(len(support)):
+        if side and support[k] > 0:
+            x = query["left"] + query["across"] * points[k, 0] / query["width"]
+            y = query["top"] + query["down"] * points[k, 1] / query["height"]
+            free[min(int(y * side), side - 1) * side + min(int(x * side), side - 1)] &= kind == IN_BANDS
+    pairs, count = np.empty((2 * len(ours), 2), np.int64), 0
+    for i in range(len(ours)):
+        taken = 0
+        for j in range(i + 1, len(ours)):
+            a, b = ours[i, 5], ours[j, 5]
+            if taken < 2 and free[a] and free[b] and abs(a % side - b % side) + abs(a // side - b // side) == 1:
+                pairs[count, 0], pairs[count, 1] = i, j
+                count, taken = count + 1, taken + 1
+    if count < FEWEST_EDGES:
+        return kind == PINNED  # the inliers are everywhere, or there is no sketch to contradict them
+    first = _edges(cell_values(_samples(query_sketch, query), ours), pairs[:count])
+    second = _edges(cell_values(_samples(reference_sketch, reference), theirs), pairs[:count])
+    needed = REST_AGREES if kind == PINNED else REST_AGREES_IN_BANDS
+    for i in range(len(first)):
+        for j in range(len(second)):
+            correlation = 0.0
+            for k in range(count):
+                correlation += first[i, k] * second[j, k]
+            if correlation > needed:
+                return True
+    return False

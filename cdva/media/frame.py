@@ -1,0 +1,132 @@
+"""A decoded frame, and the small upright views of it that the stages ask for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bitstream.descriptor import WINDOW_UNITS
+from cdva.kernels import kernel
+
+THUMBNAIL = 32
+THUMBNAIL_ROWS = 4  # rows of the frame read for each of the thumbnail: enough to average noise away
+HISTOGRAM_BINS = 32
+HISTOGRAM_LATTICE = 96  # points a side that stand for the frame's colours
+BAR_BRIGHTEST, BAR_RIPPLE = 30, 4  # grey levels: a bar is both dark and flat, where dark footage is only dark
+THINNEST_BAR = 0.02  # of the frame; less is not worth a window of its own
+WHOLE_FRAME = (0, 0, WINDOW_UNITS, WINDOW_UNITS)
+
+
+@dataclass(frozen=True)
+class Display:
+    """How stored pixels are shown."""
+
+    pixel_aspect: float = 1.0
+    transpose: bool = False  # first this, then the flips
+    flip_x: bool = False
+    flip_y: bool = False
+
+    def upright(self, pixels: NDArray[Any]) -> NDArray[Any]:
+        turned = pixels.swapaxes(0, 1) if self.transpose else pixels
+        return turned[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1]
+
+    def size(self, width: int, height: int) -> tuple[int, int]:
+        """The displayed width and height of a stored frame."""
+        stretched = max(1, round(width * self.pixel_aspect))
+        return (height, stretched) if self.transpose else (stretched, height)
+
+
+@dataclass(frozen=True)
+class Grey:
+    """The part of a frame that is described."""
+
+    pixels: NDArray[np.uint8]
+    window: tuple[int, int, int, int]
+
+
+class Frame:
+    """One frame of 8-bit planar YUV. Nothing is converted until it is asked for."""
+
+    def __init__(self, stored: av.VideoFrame, time: float, display: Display) -> None:
+        self.stored, self.time, self.display = stored, time, display
+
+    def _plane(self, index: int) -> tuple[NDArray[np.uint8], int]:
+        """Rows with their padding, and the width without it."""
+        plane = self.stored.planes[index]
+        rows = np.frombuffer(plane, np.uint8, plane.height * plane.line_size).reshape(plane.height, -1)
+        rows.flags.writeable = False
+        return rows, plane.width
+
+    @cached_property
+    def thumbnail(self) -> NDArray[np.float32]:
+        """Mean brightness of 32 x 32 cells, upright."""
+        return np.ascontiguousarray(self.display.upright(_cell_means(*self._plane(0))))
+
+    @cached_property
+    def histograms(self) -> NDArray[np.float32]:
+        """32 bins each of red, green and blue, each of unit length (D5.3, 7.2)."""
+        counts = _rgb_histograms(*self._plane(0), *self._plane(1), self._plane(2)[0])
+        return np.asarray(counts / np.sqrt((counts**2).sum(axis=1, keepdims=True)))
+
+    def grey(self, largest_side: int, smallest_side: int = 1, crop_bars: bool = False) -> Grey:
+        """The upright, square-pixel grey picture, with its longer side brought within the given bounds."""
+        rows, stored_width = self._plane(0)
+        luma = self.display.upright(rows[:, :stored_width])
+        window = (_window_without_bars(luma) if crop_bars else None) or WHOLE_FRAME
+        left, top, right, bottom = np.array(window) / WINDOW_UNITS
+        height, width = luma.shape
+        luma = luma[int(top * height) : int(np.ceil(bottom * height)), int(left * width) : int(np.ceil(right * width))]
+        shown = np.array(self.display.size(self.stored.width, self.stored.height)) * [right - left, bottom - top]
+        size = np.maximum(1, np.rint(shown * np.clip(shown.max(), smallest_side, largest_side) / shown.max()))
+        method = cv2.INTER_AREA if size.prod() < luma.size else cv2.INTER_CUBIC
+        return Grey(np.asarray(cv2.resize(luma, size.astype(int).tolist(), interpolation=method), np.uint8), window)
+
+
+def _window_without_bars(luma: NDArray[np.uint8]) -> tuple[int, int, int, int] | None:
+    edges = []
+    for lines in (luma[::4].T, luma[:, ::4]):
+        brightest = lines.max(axis=1)
+        content = np.flatnonzero((brightest > BAR_BRIGHTEST) | (brightest - lines.min(axis=1) > BAR_RIPPLE))
+        if not len(content) or content[-1] - content[0] < len(lines) / 8:
+            return None
+        bars = np.array([content[0], len(lines) - 1 - content[-1]]) / len(lines)
+        edges.append(np.ceil(bars * (bars >= THINNEST_BAR) * WINDOW_UNITS).astype(int).tolist())
+    (left, right), (top, bottom) = edges
+    return left, top, WINDOW_UNITS - right, WINDOW_UNITS - bottom
+
+
+@kernel
+def _cell_means(rows: NDArray[Any], width: int) -> NDArray[np.float32]:
+    means, sums = np.empty((THUMBNAIL, THUMBNAIL), np.float32), np.empty(width, np.uint16)
+    for j in range(THUMBNAIL):
+        sums[:] = 0
+        for k in range(THUMBNAIL_ROWS):
+            row = rows[(2 * (j * THUMBNAIL_ROWS + k) + 1) * len(rows) // (2 * THUMBNAIL * THUMBNAIL_ROWS)]
+            for x in range(width):
+                sums[x] += row[x]
+        for i in range(THUMBNAIL):
+            first = i * width // THUMBNAIL
+            cell, total = sums[first : max(first + 1, (i + 1) * width // THUMBNAIL)], np.uint32(0)
+            for x in range(len(cell)):
+                total = np.uint32(total + cell[x])
+            means[j, i] = total / (len(cell) * THUMBNAIL_ROWS)
+    return means
+
+
+@kernel
+def _rgb_histograms(
+    luma: NDArray[Any], width: int, blue: NDArray[Any], chroma_width: int, red: NDArray[Any]
+) -> NDArray[np.float32]:
+    counts, side = np.zeros((3, HISTOGRAM_BINS), np.float32), HISTOGRAM_LATTICE
+    for j in range(side):
+        ys, us, vs = luma[j * len(luma) // side], blue[j * len(blue) // side], red[j * len(red) // side]
+        for i in range(side):
+            y = 298 * (np.int64(ys[i * width // side]) - 16)  # BT.601, in 256ths
+            u, v = np.int64(us[i * chroma_width // side]) - 128, np.int64(vs[i * chroma_width // side]) - 128
+            for channel, value in enumerate((y + 409 * v, y - 100 * u - 208 * v, y + 516 * u)):
+                counts[channel, min(max(value >> 11, 0), HISTOGRAM_BINS - 1)] += 1
+    return counts

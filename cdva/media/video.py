@@ -1,0 +1,133 @@
+"""Decoding a video with PyAV."""
+
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from bitstream.descriptor import MAX_DURATION_MS
+from cdva.errors import MediaError
+from cdva.media.clock import Clock
+from cdva.media.frame import Display, Frame
+
+NATIVE_FORMATS = frozenset(f"yuv{j}{layout}p" for j in ("", "j") for layout in (410, 411, 420, 422, 440, 444))
+LARGEST_KEPT_FRAME = 1920 * 1088  # pixels; larger ones are reduced, as a second or two of frames is held
+MAX_PIXELS = 16384 * 8192
+DEFAULT_RATE = 25
+# Codecs in which a frame marked as unreferenced really is; HEVC's may still serve a higher temporal layer.
+SKIPPING_CODECS = frozenset({"h264", "mpeg1video", "mpeg2video", "mpeg4"})
+FRAMES_BEFORE_SKIPPING = 3  # shows whether timestamps can be trusted; without them every frame must be counted
+LONGEST_SKIP = 0.17  # seconds; if skipping leaves a wider hole, cuts would be misplaced, and it is given up
+# Demuxers that follow names inside a file, or draw any text file as a video.
+REFUSED_FORMATS = frozenset({"concat", "hls", "dash", "imf", "sdp", "tty", "bin", "xbin", "adf", "idf"})
+
+
+class _Nameless:
+    """Hides a file's name from FFmpeg, which would read patterns and protocols into it."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.read, self.tell, self._seek = file.read, file.tell, file.seek
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        try:
+            return self._seek(offset, whence)
+        except (OSError, OverflowError):  # a damaged index points anywhere
+            return -1
+
+
+class VideoSource:
+    """A video's frames in display order. `duration`, `frame_count` and `partial` are final once they have all come."""
+
+    picture = False
+
+    def __init__(self, file: BinaryIO, name: str, threads: int, skip_unreferenced: bool) -> None:
+        self._name = name
+        self.duration, self.frame_count, self.partial, self.width, self.height = 0.0, 0, False, 0, 0
+        self._container = _open_container(file, name)
+        moving = [s for s in self._container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
+        if not moving or moving[0].codec_context is None:
+            self.close()
+            raise MediaError(f"{name}: " + ("its video codec is unknown" if moving else "it holds no video"))
+        self._stream = max(moving, key=lambda s: s.codec_context.width * s.codec_context.height if s.codec_context else 0)
+        self._decoder = self._stream.codec_context
+        self._decoder.thread_count, self._decoder.thread_type = threads, "AUTO"
+        self._decoder.options = {"max_pixels": str(MAX_PIXELS)}
+        rate = self._stream.guessed_rate or self._stream.average_rate
+        self._period = 1 / float(rate if rate and 0.01 <= rate < 1000 else DEFAULT_RATE)
+        self._may_skip = skip_unreferenced and self._decoder.name in SKIPPING_CODECS and self._period < LONGEST_SKIP / 3
+        self._reformatter = VideoReformatter()
+
+    def close(self) -> None:
+        self._container.close()
+
+    def frames(self) -> Iterator[Frame]:
+        clock = Clock(self._period, bool(self._container.format.flags & av.format.Flags.ts_discont.value))
+        tick, display = float(self._stream.time_base or 0), Display()
+        for index, stored in enumerate(self._decode()):
+            if index == 0:
+                display = _display(stored, float(self._stream.sample_aspect_ratio or 1))
+                self.width, self.height = display.size(stored.width, stored.height)
+            stamp = stored.best_effort_timestamp
+            time = clock.advance(None if stamp is None else stamp * tick)
+            self.duration = time + (stored.duration * tick if clock.trusted and stored.duration > 0 else self._period)
+            if self.duration * 1000 > MAX_DURATION_MS:
+                raise MediaError(f"{self._name}: it is longer than {MAX_DURATION_MS // 3_600_000} hours")
+            if self._may_skip:
+                self._may_skip = clock.trusted and clock.step <= LONGEST_SKIP
+                if index == FRAMES_BEFORE_SKIPPING or not self._may_skip:
+                    self._decoder.skip_frame = "NONREF" if self._may_skip else "DEFAULT"
+            self.partial |= stored.is_corrupt
+            yield Frame(self._as_planar(stored), time, display)
+        if not self.width:
+            raise MediaError(f"{self._name}: no frame of its video can be decoded")
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        """Every frame that can be had; damage is noted and passed over."""
+        try:
+            for packet in self._container.demux(self._stream):
+                if packet.size:
+                    self.frame_count += not packet.is_discard
+                    self.partial |= packet.is_corrupt
+                    yield from self._decode_packet(packet)
+        except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that appears midway
+            self.partial = True
+        yield from self._decode_packet(None)
+
+    def _decode_packet(self, packet: Any) -> list[av.VideoFrame]:
+        try:
+            return self._decoder.decode(packet)
+        except av.FFmpegError:
+            self.partial = True
+            return []
+
+    def _as_planar(self, stored: av.VideoFrame) -> av.VideoFrame:
+        pixels = stored.width * stored.height
+        if stored.format.name in NATIVE_FORMATS and pixels <= LARGEST_KEPT_FRAME and stored.planes[0].line_size > 0:
+            return stored
+        divisor = max(1, round((pixels / LARGEST_KEPT_FRAME) ** 0.5 + 0.3))
+        width, height = max(1, stored.width // divisor), max(1, stored.height // divisor)
+        return self._reformatter.reformat(stored, width, height, "yuv420p", interpolation="FAST_BILINEAR", threads=1)
+
+
+def _open_container(file: BinaryIO, name: str) -> av.container.InputContainer:
+    # PyAV 18 raises on a tag that is not UTF-8 unless told otherwise; 19 neither raises nor takes the argument.
+    lenient = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+    allowed = ",".join(sorted(av.formats_available - REFUSED_FORMATS))
+    options = {"protocol_whitelist": "none", "format_whitelist": allowed}
+    arguments: dict[str, Any] = {"container_options": options, **lenient}
+    try:
+        return av.open(_Nameless(file), "r", **arguments)
+    except av.FFmpegError:
+        raise MediaError(f"{name}: not a video or a picture that can be read") from None
+
+
+def _display(stored: av.VideoFrame, pixel_aspect: float) -> Display:
+    matrix = stored.side_data.get("DISPLAYMATRIX")
+    aspect = pixel_aspect if 0.1 <= pixel_aspect <= 10 else 1.0
+    if matrix is None:
+        return Display(aspect)
+    # A stored point (p, q) is shown at (a p + c q, b p + d q).
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    return Display(aspect, True, c < 0, b < 0) if abs(b) > abs(a) else Display(aspect, False, a < 0, d < 0)

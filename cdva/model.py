@@ -1,0 +1,103 @@
+"""A trained model: what selection and aggregation have learned."""
+
+import hashlib
+import io
+import os
+import zipfile
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitstream.files import replacing
+from cdva.errors import SettingsError
+
+DEFAULT_MODEL = Path(__file__).parent / "models" / "default.npz"
+MODEL_VERSION = 1
+COMPONENTS = 32  # dimensions after PCA: one 32-bit word a cluster
+RANKS = 3  # centres that each feature is assigned to
+MAX_CLUSTERS = 1016
+MAX_MODEL_BYTES = 64 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Arrays only, stored as an `.npz` file without pickles."""
+
+    relevance_knots: NDArray[np.float32]  # (6, knots): see `cdva.features.selection`
+    relevance_values: NDArray[np.float32]
+    mean: NDArray[np.float32]  # (128,) of RootSIFT
+    projection: NDArray[np.float32]  # (128, 32)
+    parity: NDArray[np.float32]  # (32,): what mirroring multiplies each component by, 1 or -1
+    centres: NDArray[np.float32]  # (clusters, 32)
+    rank_weights: NDArray[np.float32]  # (3,)
+    residual_means: NDArray[np.float32]  # (clusters, 32)
+    whitening: NDArray[np.float32]  # (clusters, 32, 32), strongest direction first
+    code_covariance: NDArray[np.float32]  # (64, 64) of ternary values
+    code_to_components: NDArray[np.float32]  # (64, 32): their covariance with the projected descriptor
+
+    @cached_property
+    def identity(self) -> bytes:
+        """Eight bytes that differ from model to model."""
+        digest = hashlib.sha256()
+        for field in fields(self):
+            digest.update(getattr(self, field.name).astype("<f4").tobytes())
+        return digest.digest()[:8]
+
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        np.savez(buffer, version=MODEL_VERSION, **{field.name: getattr(self, field.name) for field in fields(self)})
+        return buffer.getvalue()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with replacing(path) as file:
+            file.write(self.to_bytes())
+
+
+def global_identity(model: Model, aggregator: str) -> bytes:
+    """What a bitstream names as the maker of its global descriptors. Another aggregator's are as foreign as another model's."""
+    return model.identity if aggregator == "rvdw" else hashlib.sha256(model.identity + aggregator.encode()).digest()[:8]
+
+
+ModelLike = Model | str | os.PathLike[str] | None
+
+
+def load_model(model: ModelLike = None) -> Model:
+    """The model in a file; the one that ships, for None."""
+    if isinstance(model, Model):
+        return model
+    path = Path(DEFAULT_MODEL if model is None else model)
+    status = path.stat()
+    return _read_model(path, status.st_ino, status.st_mtime_ns)
+
+
+@cache
+def _read_model(path: Path, *_version_on_disk: int) -> Model:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
+                raise ValueError("too large")
+        with np.load(path, allow_pickle=False) as arrays:
+            if (version := int(arrays["version"])) != MODEL_VERSION:
+                raise SettingsError(f"{path}: the model has version {version}; this release reads {MODEL_VERSION}")
+            model = Model(**{field.name: np.ascontiguousarray(arrays[field.name], "f4") for field in fields(Model)})
+        _check_shapes(model)
+    except (SettingsError, PermissionError):
+        raise
+    except Exception:  # zipfile, zlib and numpy each have their own ways to refuse a damaged file
+        raise SettingsError(f"{path}: not a cdva model, or a damaged one") from None
+    return model
+
+
+def _check_shapes(model: Model) -> None:
+    clusters, knots = len(model.centres), model.relevance_knots.shape[1]
+    codebook = clusters, COMPONENTS
+    shapes = [(6, knots), (6, knots), (128,), (128, COMPONENTS), (COMPONENTS,), codebook, (RANKS,), codebook]
+    shapes += [(*codebook, COMPONENTS), (64, 64), (64, COMPONENTS)]
+    arrays = [getattr(model, field.name) for field in fields(model)]
+    if [array.shape for array in arrays] != shapes or clusters not in range(8, MAX_CLUSTERS + 1, 8) or not knots:
+        raise ValueError("wrong shapes")
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise ValueError("not finite")

@@ -1,0 +1,154 @@
+"""Every parameter that a user or a researcher may change, and the presets."""
+
+import difflib
+import hashlib
+import numbers
+import os
+import typing
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any
+
+from cdva.errors import SettingsError
+
+RATES = {"1K": 1 << 10, "4K": 1 << 12, "16K": 1 << 14, "64K": 1 << 16, "256K": 1 << 18}  # bytes per second
+DEFAULT_RATE = "16K"
+TOP = 50  # videos that a search returns
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """From pixels to a descriptor. Each annotation holds the values that are allowed."""
+
+    sampler: str = "histogram"
+    detector: str = "alp"
+    selector: str = "learned"
+    aggregator: str = "rvdw"
+    skip_unreferenced: bool = True  # leave frames that nothing refers to undecoded
+    histogram_threshold: Annotated[float, 0, 5] = 1.0  # change of colours that ends a keyframe's span
+    layout_threshold: Annotated[float, 0, 2] = 0.8  # change of the thumbnail that does; 1 is as if unrelated
+    shortest_span: Annotated[float, 0, 60] = 0.8  # seconds; bounds the cost of flicker and violent motion
+    longest_span: Annotated[float, 0.1, 60] = 2.5  # seconds; covers a fixed camera or a slow pan
+    largest_side: Annotated[int, 64, 765] = 640  # pixels that features are found in
+    smallest_side: Annotated[int, 1, 765] = 400  # smaller pictures are enlarged
+    crop_bars: bool = True
+    features: Annotated[int, 8, 1023] = 300
+    elements: Annotated[int, range(8, 65, 8)] = 64  # ternary values a feature
+    keyframe_bytes: Annotated[int, 128, 1 << 18] = 3000  # a keyframe gets no more, whatever the rate leaves over
+    picture_bytes: Annotated[int, 128, 1 << 18] = 3380
+    reuse_distance: Annotated[int, 0, 128] = 14  # a code this near one of the last keyframe is replaced by it
+    global_clusters: Annotated[int, 0, 1016] = 1016  # at most; the model may have fewer
+    global_bits: Annotated[int, (8, 16, 24, 32)] = 32
+    sketch_side: Annotated[int, (0, 4, 8, 16)] = 8
+
+    @property
+    def digest(self) -> bytes:
+        """Four bytes that differ where these settings do."""
+        return hashlib.sha256(repr(self).encode()).digest()[:4]
+
+
+@dataclass(frozen=True)
+class Matching:
+    """From descriptors to answers."""
+
+    scoring: Annotated[str, ("calibrated", "product")] = "calibrated"
+    verifier: str = "agreement"
+    fusion: Annotated[str, ("shot", "max", "sum")] = "shot"  # of the keyframe pairs of two shots
+    threshold: Annotated[float, 0, 1e9] = 30.0  # the score from which a pair is `matched`
+    shortlist: Annotated[int, 1, 10**9] = 500  # keyframes of an index that a query keyframe is compared with
+    local_threshold: Annotated[float, 0, 1e9] = 1.575  # these two are the product score's
+    global_threshold: Annotated[float, -1, 1] = 0.02
+
+
+@dataclass(frozen=True)
+class Settings:
+    rate: int
+    extraction: Extraction
+    matching: Matching
+
+
+# What each preset changes. Under a rate's name stands what it changes at that rate only.
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {
+        "1K": {"features": 140, "elements": 40, "keyframe_bytes": 1000, "reuse_distance": 9}
+        | {"global_clusters": 28, "global_bits": 16, "sketch_side": 4, "shortest_span": 1.0},
+        "4K": {"features": 240, "keyframe_bytes": 2400},
+        "64K": {"features": 450, "keyframe_bytes": 7000, "picture_bytes": 7000, "longest_span": 1.6}
+        | {"shortest_span": 0.6, "reuse_distance": 10},
+        "256K": {"features": 600, "keyframe_bytes": 9500, "picture_bytes": 9500, "longest_span": 1.0}
+        | {"shortest_span": 0.5, "reuse_distance": 8, "skip_unreferenced": False},
+    },
+    # D5.3 section 7: CDVS mode 0 on keyframes that are coded one by one, DISTRAT, and the product score.
+    "bridget": {
+        "sampler": "paper",
+        "skip_unreferenced": False,
+        "histogram_threshold": 0.7,
+        "smallest_side": 1,
+        "crop_bars": False,
+        "elements": 40,
+        "keyframe_bytes": 16384,
+        "picture_bytes": 16384,
+        "reuse_distance": 0,
+        "sketch_side": 0,
+        "scoring": "product",
+        "verifier": "distrat",
+        "threshold": 0.05,
+        "64K": {"histogram_threshold": 0.6},
+        "256K": {"histogram_threshold": 0.5},
+    },
+}
+
+Config = dict[str, Any] | str | os.PathLike[str] | None
+
+
+def make_settings(rate: str = DEFAULT_RATE, config: Config = None, **options: Any) -> Settings:
+    """A preset at a rate, changed by a configuration (a preset's name, a YAML file or a dict), then by options."""
+    name = str(rate).strip().upper()
+    if name not in RATES:
+        raise SettingsError(f"the rate must be one of {', '.join(RATES)}, not {rate!r}")
+    changes, origin = read_config(config)
+    preset = changes.pop("preset", "default")
+    if not isinstance(preset, str) or preset not in PRESETS:
+        raise SettingsError(f"{origin}preset must be one of {', '.join(PRESETS)}, not {preset!r}")
+    values = {key: value for key, value in PRESETS[preset].items() if key not in RATES} | PRESETS[preset].get(name, {})
+    values |= {key: _checked(key, value, origin) for key, value in changes.items()}
+    values |= {key: _checked(key, value, "") for key, value in options.items() if value is not None}
+    extraction, matching = ({key: values[key] for key in values if key in _hints(part)} for part in _PARTS)
+    return Settings(RATES[name], Extraction(**extraction), Matching(**matching))
+
+
+def read_config(config: Config) -> tuple[dict[str, Any], str]:
+    """What a configuration changes, and how a message names it."""
+    if config is None or isinstance(config, dict):
+        return dict(config or {}), ""
+    if os.fspath(config) in PRESETS:
+        return {"preset": os.fspath(config)}, ""
+    from cdva.yaml_files import read_mapping
+
+    return read_mapping(config), f"{os.fspath(config)}: "
+
+
+_PARTS = Extraction, Matching
+
+
+@cache
+def _hints(part: type) -> dict[str, Any]:
+    return typing.get_type_hints(part, include_extras=True)
+
+
+def _checked(key: str, value: Any, origin: str) -> Any:
+    hints = _hints(Extraction) | _hints(Matching)
+    if key not in hints:
+        guess = "".join(f"; did you mean {near}?" for near in difflib.get_close_matches(str(key), hints, 1))
+        raise SettingsError(f"{origin}there is no setting {key!r}{guess}")
+    kind, *limits = typing.get_args(hints[key]) or [hints[key]]
+    if type(value) is not bool and isinstance(value, {float: numbers.Real, int: numbers.Integral}.get(kind, ())):
+        value = kind(value)
+    if type(value) is not kind:
+        wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "a name"}[kind]
+        raise SettingsError(f"{origin}{key} must be {wanted}, not {value!r}")
+    if len(limits) == 2 and not limits[0] <= value <= limits[1]:
+        raise SettingsError(f"{origin}{key} must be from {limits[0]:g} to {limits[1]:g}, not {value!r}")
+    if len(limits) == 1 and value not in limits[0]:
+        raise SettingsError(f"{origin}{key} must be one of {', '.join(map(str, limits[0]))}, not {value!r}")
+    return value
