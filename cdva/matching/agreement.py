@@ -10,15 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitstream import tsqc
-from bitstream.descriptor import ANGLES, GRID, Features
+from bitstream.descriptor import Features
 from cdva.kernels import kernel
-from cdva.matching.correspondences import candidates, neighbours
+from cdva.matching.correspondences import (IMAGINARY, OTHER_SIGMA, REAL, SIGMA, WEIGHT, U, V, X, Y, candidates, correspondences, most_distinct, neighbours)
 from cdva.matching.footage import VERDICT, Footage
-from cdva.matching.overlays import GENUINE, IN_BANDS, in_bands, rest_agrees, suspicion
+from cdva.matching.overlays import rest_agrees, suspicion, without_overlay
 
 MOST = 64  # correspondences kept, the most distinct first
-FULLY_DISTINCT = 0.5  # distance ratio at which the weight, 0 at a ratio of 1, reaches 1
-DISTANCE_FLOOR = 4  # added to both sides of the ratio, so that tiny distances prove little
 TOLERANCE = 0.35  # squared relative error of a segment at which agreement falls to 1/e
 APART = 4.0  # sigmas between two features; nearer ones share pixels, and so are less of a second opinion
 POWER_STEPS = 6
@@ -26,13 +24,6 @@ INLIER_SHARE = 0.35  # of the eigenvector's largest entry
 MIRRORED_PRIOR = TURNED_PRIOR = 0.75  # most true matches are upright, so others need more evidence
 CHANCE_AT_ONE_PAIR, CHANCE_GROWTH = 0.083, 0.15  # what 1% of unrelated pairs reach: this x (n x m) ** that
 FRAME_PRIOR = 30.0**2  # pixels squared; inliers spread less than this leave the affine map near a similarity
-
-_COS, _SIN = (f(np.arange(ANGLES) * 2 * np.pi / ANGLES).astype(np.float32) for f in (np.cos, np.sin))
-_HALF_OCTAVES = (2 ** (np.arange(-16, 33) / 2)).astype(np.float32)  # from -16
-
-# Columns of a table of correspondences: both positions; how the feature grows and turns, as a complex factor and in
-# steps; both sigmas; the weight.
-X, Y, U, V, REAL, IMAGINARY, GROWTH, TURN, SIGMA, OTHER_SIGMA, WEIGHT = range(11)
 
 
 class Agreement:
@@ -47,31 +38,11 @@ class Agreement:
 
 
 @kernel
-def correspondences(a: Features, b: Features, rows: NDArray[Any], mirrored: int) -> NDArray[np.float32]:
-    """The table of the most distinct candidates. If `mirrored`, the query's x is negated."""
-    weights, levels = np.empty(len(rows), np.float32), np.zeros(66, np.int64)
-    for k in range(len(rows)):
-        ratio = (rows[k, 2] + DISTANCE_FLOOR) / ((rows[k, 3] + rows[k, 4]) / 2 + DISTANCE_FLOOR)
-        weights[k] = max(1 - ratio, 0.0)
-        levels[int(64 * weights[k])] += 1
-    cut, room = 65, MOST
-    while cut > 0 and room > levels[cut]:
-        cut, room = cut - 1, room - levels[cut]
-    table, count = np.empty((MOST, WEIGHT + 1), np.float32), 0
-    for k in range(len(rows)):
-        level = int(64 * weights[k])
-        if weights[k] > 0 and (level > cut or (level == cut and room > 0)):
-            room -= level == cut
-            ours, theirs, row = a[rows[k, 0]], b[rows[k, 1]], table[count]
-            angle = ANGLES // 2 - np.int64(ours["angle"]) if mirrored else np.int64(ours["angle"])
-            turn, growth = (np.int64(theirs["angle"]) - angle) % ANGLES, np.int64(theirs["scale"]) - np.int64(ours["scale"])
-            row[X], row[Y] = (1 - 2 * mirrored) * GRID * (ours["x"] + 0.5), GRID * (ours["y"] + 0.5)
-            row[U], row[V] = GRID * (theirs["x"] + 0.5), GRID * (theirs["y"] + 0.5)
-            row[REAL], row[IMAGINARY] = _HALF_OCTAVES[growth + 16] * _COS[turn], _HALF_OCTAVES[growth + 16] * _SIN[turn]
-            row[GROWTH], row[TURN], row[WEIGHT] = growth, turn, min(1.0, weights[k] / (1 - FULLY_DISTINCT))
-            row[SIGMA], row[OTHER_SIGMA] = _HALF_OCTAVES[ours["scale"] + 17], _HALF_OCTAVES[theirs["scale"] + 17]
-            count += 1
-    return table[:count]
+def _miss(real: Any, imaginary: Any, dx: Any, dy: Any, du: Any, dv: Any) -> Any:
+    """The squared error, relative to its length, with which a feature's growth and turn predict a segment."""
+    ex, ey = real * dx - imaginary * dy, imaginary * dx + real * dy
+    lengths = np.sqrt((ex * ex + ey * ey) * (du * du + dv * dv) + np.float32(1e-6))
+    return ((ex - du) * (ex - du) + (ey - dv) * (ey - dv)) / lengths
 
 
 @kernel
@@ -80,22 +51,22 @@ def agree(table: NDArray[Any]) -> tuple[float, NDArray[np.float32]]:
     count, links = len(table), 0
     ends, strengths = np.empty((count * count // 2, 2), np.uint16), np.empty(count * count // 2, np.float32)
     vector, product = np.zeros(count, np.float32), np.zeros(count, np.float32)
+    columns, errors = np.ones((IMAGINARY + 1, count + 8), np.float32), np.empty(count + 8, np.float32)
     for k in range(count):
-        p = table[k]
+        for column in range(IMAGINARY + 1):
+            columns[column, k] = table[k, column]
+    xs, ys, us, vs, reals, imaginaries = columns[X], columns[Y], columns[U], columns[V], columns[REAL], columns[IMAGINARY]
+    for k in range(count):
+        x, y, u, v, real, imaginary = xs[k], ys[k], us[k], vs[k], reals[k], imaginaries[k]
+        for n in range((k + 7) // 8 * 8):  # whole vector registers
+            dx, dy, du, dv = x - xs[n], y - ys[n], u - us[n], v - vs[n]
+            errors[n] = _miss(real, imaginary, dx, dy, du, dv) + _miss(reals[n], imaginaries[n], dx, dy, du, dv)
         for n in range(k):
-            q = table[n]
-            turn = abs(p[TURN] - q[TURN])
-            if (min(turn, ANGLES - turn) > 2) | (abs(p[GROWTH] - q[GROWTH]) > 3):
-                continue
-            dx, dy, du, dv = p[X] - q[X], p[Y] - q[Y], p[U] - q[U], p[V] - q[V]
-            here, there = dx * dx + dy * dy, du * du + dv * dv
-            error = np.float32(0)
-            for r in (p, q):
-                ex, ey = r[REAL] * dx - r[IMAGINARY] * dy, r[IMAGINARY] * dx + r[REAL] * dy
-                error += ((ex - du) ** 2 + (ey - dv) ** 2) / np.sqrt((ex * ex + ey * ey) * there + np.float32(1e-6))
-            if error < 4 * TOLERANCE:
-                apart = min(here / (p[SIGMA] * q[SIGMA]), there / (p[OTHER_SIGMA] * q[OTHER_SIGMA]), APART**2)
-                strength = np.exp(-error / TOLERANCE) * np.sqrt(apart / APART**2 * p[WEIGHT] * q[WEIGHT])
+            if errors[n] < 3 * TOLERANCE:
+                here = ((x - xs[n]) ** 2 + (y - ys[n]) ** 2) / (table[k, SIGMA] * table[n, SIGMA])
+                there = ((u - us[n]) ** 2 + (v - vs[n]) ** 2) / (table[k, OTHER_SIGMA] * table[n, OTHER_SIGMA])
+                weight = min(here, there, APART**2) / APART**2 * table[k, WEIGHT] * table[n, WEIGHT]
+                strength = np.exp(-errors[n] / np.float32(TOLERANCE)) * np.sqrt(weight)
                 ends[links, 0], ends[links, 1], strengths[links] = k, n, strength
                 product[k], product[n], links = product[k] + strength, product[n] + strength, links + 1
     value, shift = 0.0, 0.3  # the shift keeps a lone pair from swinging between its two ends
@@ -160,23 +131,6 @@ def _between_frames(fit: NDArray[Any], mirrored: int, query: Any, reference: Any
 
 
 @kernel
-def _drop_overlay(
-    kind: int, table: NDArray[Any], rows: NDArray[Any], a: Features, b: Features, fit: NDArray[Any], query: Any, reference: Any
-) -> NDArray[Any]:
-    """The candidates that the overlay does not explain."""
-    count, zoom = 0, (fit[0, 0] + fit[1, 1]) / 2
-    for k in range(len(rows)):
-        ours, theirs = a[rows[k, 0]], b[rows[k, 1]]
-        x, y, u, v = GRID * (ours["x"] + 0.5), GRID * (ours["y"] + 0.5), GRID * (theirs["x"] + 0.5), GRID * (theirs["y"] + 0.5)
-        miss = np.hypot(fit[0, 0] * x + fit[0, 1] * y + fit[0, 2] - u, fit[1, 0] * x + fit[1, 1] * y + fit[1, 2] - v)
-        if not in_bands(y, v, query, reference) and (kind == IN_BANDS or miss > 4 * GRID * max(1.0, zoom)):
-            for column in range(5):
-                rows[count, column] = rows[k, column]
-            count += 1
-    return rows[:count]
-
-
-@kernel
 def _verify(
     query_keyframes: NDArray[Any], query_features: Features, query_sketch: NDArray[Any],
     reference_keyframes: NDArray[Any], reference_features: Features, reference_sketch: NDArray[Any],
@@ -191,18 +145,18 @@ def _verify(
         chance = CHANCE_AT_ONE_PAIR * max(len(a) * len(b), 60 * 60) ** CHANCE_GROWTH
         of_a, of_b = neighbours(a, b, mask)
         for mirrored in range(2):
-            rows = candidates(of_a[mirrored], of_b[mirrored])
+            offered = correspondences(a, b, candidates(of_a[mirrored], of_b[mirrored]), mirrored)
             for _attempt in range(3):
-                table = correspondences(a, b, rows, mirrored)
+                table = most_distinct(offered, MOST)
                 value, support = agree(table)
                 score = value / chance * (MIRRORED_PRIOR if mirrored else 1.0)
                 if score <= verdict["score"]:
                     break
                 fit = fit_affine(table, support)
                 affine = _between_frames(fit, mirrored, query, reference)
-                kind = GENUINE if mirrored else suspicion(table, support, fit, query, reference)
+                kind = suspicion(table, support, query, reference)
                 if kind and not rest_agrees(kind, table, support, affine, query, reference, query_sketch, reference_sketch):
-                    rows = _drop_overlay(kind, table, rows, a, b, fit, query, reference)
+                    offered = without_overlay(kind, offered, query, reference)
                     continue
                 turn = abs(np.arctan2(fit[1, 0] - fit[0, 1], fit[0, 0] + fit[1, 1]))
                 score *= 1 - (1 - TURNED_PRIOR) * min(1.0, turn / 0.6)

@@ -6,17 +6,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitstream import tsqc
-from bitstream.descriptor import Features
+from bitstream.descriptor import ANGLES, GRID, Features
 from cdva.kernels import kernel, popcount, read_only
 
 # A neighbour is one integer, distance << SHIFT | index, so that one minimum finds both.
 SHIFT = 10
 INDEX = (1 << SHIFT) - 1
-NOBODY = 1 << 20
+NOBODY = 0xFFFF
+FARTHEST = 62  # distances are cut here to fit 16 bits; unrelated codes are this far apart
+LANES = 16  # rows are padded to whole vector registers
 NEAREST, SECOND = 0, 1
 
+FULLY_DISTINCT = 0.5  # distance ratio at which the weight, 0 at a ratio of 1, reaches 1
+DISTANCE_FLOOR = 4  # added to both sides of the ratio, so that tiny distances prove little
 
-def mutual_neighbours(a: Features, b: Features) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]:
+_COS, _SIN = (f(np.arange(ANGLES) * 2 * np.pi / ANGLES).astype(np.float32) for f in (np.cos, np.sin))
+_HALF_OCTAVES = (2 ** (np.arange(-16, 33) / 2)).astype(np.float32)  # from -16
+
+# Columns of a table of correspondences: both positions; how the feature grows and turns, as a complex factor; its turn in
+# steps; both sigmas; the weight; the distinctness that it comes from.
+X, Y, U, V, REAL, IMAGINARY, TURN, SIGMA, OTHER_SIGMA, WEIGHT, DISTINCTNESS = range(11)
+
+
+def mutual_neighbours(a: Features, b: Features) -> tuple[NDArray[np.int64], NDArray[np.uint16], NDArray[np.uint16]]:
     """Indices into `a` and `b` of the features that are each other's nearest, unmirrored, and their distances."""
     of_a, of_b = neighbours(read_only(a), read_only(b), tsqc.prefix_mask(tsqc.ELEMENTS))
     nearest = of_a[0, NEAREST, : len(a) if len(b) else 0]
@@ -25,35 +37,46 @@ def mutual_neighbours(a: Features, b: Features) -> tuple[NDArray[np.int64], NDAr
 
 
 @kernel
-def neighbours(a: Features, b: Features, mask: np.uint64) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def neighbours(a: Features, b: Features, mask: np.uint64) -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
     """The two nearest of each feature among the other side's, by L1 distance on the elements in `mask`.
 
     Both results have shape (2, 2, n): with `a` as it is or mirrored; nearest or second; feature.
     """
-    of_a, of_b = np.full((2, 2, len(a)), NOBODY, np.int32), np.full((2, 2, len(b)), NOBODY, np.int32)
-    evens, odds = np.empty(len(b), np.uint64), np.empty(len(b), np.uint64)
+    lanes = (len(b) + LANES - 1) // LANES * LANES
+    evens, odds, indices = np.zeros(lanes, np.uint64), np.zeros(lanes, np.uint64), np.full(lanes, NOBODY, np.uint16)
     for j in range(len(b)):
-        evens[j], odds[j] = b[j]["even"] & mask, b[j]["odd"] & mask
-    plain, mirrored = np.empty(len(b), np.int32), np.empty(len(b), np.int32)
-    for i in range(len(a) if len(b) else 0):
+        evens[j], odds[j], indices[j] = b[j]["even"] & mask, b[j]["odd"] & mask, j
+    distances = np.empty((2, len(a), lanes), np.uint16)
+    for i in range(len(a)):
         even, odd = a[i]["even"] & mask, a[i]["odd"] & mask
         negated = odd << np.uint64(32) | odd >> np.uint64(32)
-        for j in range(len(b)):
+        for j in range(lanes):
             shared = popcount(even ^ evens[j])
-            plain[j], mirrored[j] = shared + popcount(odd ^ odds[j]), shared + popcount(negated ^ odds[j])
-        for side, distances in enumerate((plain, mirrored)):
-            nearest, second = of_b[side, NEAREST], of_b[side, SECOND]
-            best = next_best = np.int32(NOBODY)
-            for j in range(len(b)):
-                offer = np.int32(distances[j] << SHIFT | i)
-                second[j] = min(second[j], max(nearest[j], offer))
-                nearest[j] = min(nearest[j], offer)
-                best = min(best, np.int32(distances[j] << SHIFT | j))
-            distances[best & INDEX] = NOBODY >> SHIFT
-            for j in range(len(b)):
-                next_best = min(next_best, np.int32(distances[j] << SHIFT | j))
-            of_a[side, NEAREST, i], of_a[side, SECOND, i] = best, next_best
-    return of_a, of_b
+            distances[0, i, j] = shared + popcount(odd ^ odds[j])
+            distances[1, i, j] = shared + popcount(negated ^ odds[j])
+    of_a, of_b = np.empty((2, 2, len(a)), np.uint16), np.full((2, 2, lanes), NOBODY, np.uint16)
+    for side in range(2):
+        _two_nearest(distances[side], indices, of_a[side], of_b[side, NEAREST], of_b[side, SECOND])
+    return of_a, of_b[:, :, : len(b)].copy()
+
+
+@kernel
+def _two_nearest(
+    distances: NDArray[Any], indices: NDArray[Any], of_rows: NDArray[Any], nearest: NDArray[Any], second: NDArray[Any]
+) -> None:
+    for i in range(len(distances)):
+        best = next_best = np.uint16(NOBODY)
+        index = np.uint16(i)
+        for j in range(len(indices)):
+            distance = np.uint16(min(distances[i, j], np.uint16(FARTHEST)) << SHIFT)
+            offer = np.uint16(distance | index)
+            second[j] = min(second[j], max(nearest[j], offer))
+            nearest[j] = min(nearest[j], offer)
+            distances[i, j] = offer = np.uint16(distance | indices[j])
+            best = min(best, offer)
+        for j in range(len(indices)):  # wrapping round makes the best the worst
+            next_best = min(next_best, np.uint16(distances[i, j] + ~best))
+        of_rows[NEAREST, i], of_rows[SECOND, i] = best, next_best - ~best
 
 
 @kernel
@@ -73,3 +96,48 @@ def candidates(of_a: NDArray[Any], of_b: NDArray[Any]) -> NDArray[np.int32]:
             rows[count, 3], rows[count, 4] = of_a[int(a_chose), i] >> SHIFT, of_b[int(b_chose), j] >> SHIFT
             count += 1
     return rows[:count]
+
+
+@kernel
+def correspondences(a: Features, b: Features, rows: NDArray[Any], mirrored: int) -> NDArray[np.float32]:
+    """The table of the candidates that are nearer than their rivals. If `mirrored`, the query's x is negated."""
+    table, count = np.empty((len(rows), DISTINCTNESS + 1), np.float32), 0
+    for k in range(len(rows)):
+        distinctness = 1 - (rows[k, 2] + DISTANCE_FLOOR) / ((rows[k, 3] + rows[k, 4]) / 2 + DISTANCE_FLOOR)
+        if distinctness > 0:
+            ours, theirs, row = a[rows[k, 0]], b[rows[k, 1]], table[count]
+            angle = ANGLES // 2 - np.int64(ours["angle"]) if mirrored else np.int64(ours["angle"])
+            turn = (np.int64(theirs["angle"]) - angle) % ANGLES
+            growth = np.int64(theirs["scale"]) - np.int64(ours["scale"])
+            row[X], row[Y] = (1 - 2 * mirrored) * GRID * (ours["x"] + 0.5), GRID * (ours["y"] + 0.5)
+            row[U], row[V] = GRID * (theirs["x"] + 0.5), GRID * (theirs["y"] + 0.5)
+            row[REAL], row[IMAGINARY] = _HALF_OCTAVES[growth + 16] * _COS[turn], _HALF_OCTAVES[growth + 16] * _SIN[turn]
+            row[TURN] = turn
+            row[SIGMA], row[OTHER_SIGMA] = _HALF_OCTAVES[ours["scale"] + 17], _HALF_OCTAVES[theirs["scale"] + 17]
+            row[WEIGHT], row[DISTINCTNESS] = min(1.0, distinctness / (1 - FULLY_DISTINCT)), distinctness
+            count += 1
+    return table[:count]
+
+
+@kernel
+def copy_row(source: NDArray[Any], target: NDArray[Any]) -> None:
+    for column in range(len(source)):  # compiles ten times faster than a slice assignment
+        target[column] = source[column]
+
+
+@kernel
+def most_distinct(table: NDArray[Any], most: int) -> NDArray[np.float32]:
+    """At most so many rows, chosen by counting rather than sorting."""
+    levels = np.zeros(65, np.int64)
+    for k in range(len(table)):
+        levels[int(64 * table[k, DISTINCTNESS])] += 1
+    cut, room = 64, most
+    while cut > 0 and room > levels[cut]:
+        cut, room = cut - 1, room - levels[cut]
+    chosen, count = np.empty((most, table.shape[1]), np.float32), 0
+    for k in range(len(table)):
+        level = int(64 * table[k, DISTINCTNESS])
+        if level > cut or (level == cut and room > 0):
+            copy_row(table[k], chosen[count])
+            room, count = room - (level == cut), count + 1
+    return chosen[:count]

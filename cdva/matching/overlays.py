@@ -9,26 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitstream.descriptor import SKETCH_PERIOD_MS
+from bitstream.descriptor import ANGLES, SKETCH_PERIOD_MS
 from cdva.kernels import kernel
 from cdva.matching.cells import cell_values, shared_cells
+from cdva.matching.correspondences import TURN, U, V, X, Y, copy_row
 
 BAND = 0.27  # of the height, at the top and at the bottom
-MOSTLY = 0.85  # share of the inliers' weight that makes them the bands' own
-UPRIGHT = 0.09  # radians of turn or shear
-SAME_SIZE = 0.07  # relative to the frames' widths, or heights
+MOSTLY = 0.8  # share of the inliers' weight that decides what they are
 SAME_PLACE = 0.025  # of the frame, measured from an edge or from the middle
 REST_AGREES = 0.6  # correlation of the sketches' edges outside the inliers
 REST_AGREES_IN_BANDS = 0.8
 FEWEST_EDGES = 6
 
 GENUINE, IN_BANDS, PINNED = range(3)
-
-
-@kernel
-def in_bands(query_y: float, reference_y: float, query: Any, reference: Any) -> bool:
-    """Whether a correspondence lies near the top or the bottom of both pictures."""
-    return bool(min(abs(query_y / query["height"] - 0.5), abs(reference_y / reference["height"] - 0.5)) > 0.5 - BAND)
 
 
 @kernel
@@ -40,27 +33,39 @@ def _same_place(query: float, query_extent: float, reference: float, reference_e
 
 
 @kernel
-def suspicion(points: NDArray[Any], support: NDArray[Any], linear: NDArray[Any], query: Any, reference: Any) -> int:
-    """Whether inliers look like an overlay. `points` holds x, y in the query and x, y in the reference, in pixels."""
-    zoom = (linear[0, 0] + linear[1, 1]) / 2
-    if zoom <= 0 or max(abs(linear[0, 1]), abs(linear[1, 0]), abs(linear[0, 0] - zoom)) > UPRIGHT * zoom:
-        return GENUINE
-    total = banded = x = y = u = v = 0.0
-    for k in range(len(support)):
-        weight = support[k]
-        total, banded = total + weight, banded + weight * in_bands(points[k, 1], points[k, 3], query, reference)
-        x, y = x + weight * points[k, 0], y + weight * points[k, 1]
-        u, v = u + weight * points[k, 2], v + weight * points[k, 3]
-    if banded > MOSTLY * total:
-        return IN_BANDS
+def _pinned(row: NDArray[Any], query: Any, reference: Any) -> bool:
+    """Whether a correspondence has one place in both frames, once their widths or their heights are made equal."""
     width, height = query["width"] / query["across"], query["height"] / query["down"]
     other_width, other_height = reference["width"] / reference["across"], reference["height"] / reference["down"]
-    if min(abs(zoom * width / other_width - 1), abs(zoom * height / other_height - 1)) > SAME_SIZE:
+    x, y = row[X] + query["left"] * width, row[Y] + query["top"] * height
+    u, v = row[U] + reference["left"] * other_width, row[V] + reference["top"] * other_height
+    for zoom in (other_width / width, other_height / height):
+        if _same_place(zoom * x, zoom * width, u, other_width) and _same_place(zoom * y, zoom * height, v, other_height):
+            return True
+    return False
+
+
+@kernel
+def overlay_kind(row: NDArray[Any], query: Any, reference: Any) -> int:
+    """What kind of overlay a correspondence could belong to."""
+    if 1 < row[TURN] < ANGLES - 1:
         return GENUINE
-    x, y = zoom * (x / total + query["left"] * width), zoom * (y / total + query["top"] * height)
-    u, v = u / total + reference["left"] * other_width, v / total + reference["top"] * other_height
-    pinned = _same_place(x, zoom * width, u, other_width) and _same_place(y, zoom * height, v, other_height)
-    return PINNED if pinned else GENUINE
+    if min(abs(row[Y] / query["height"] - 0.5), abs(row[V] / reference["height"] - 0.5)) > 0.5 - BAND:
+        return IN_BANDS
+    return PINNED if row[X] > 0 and _pinned(row, query, reference) else GENUINE
+
+
+@kernel
+def suspicion(table: NDArray[Any], support: NDArray[Any], query: Any, reference: Any) -> int:
+    """What kind of overlay the inliers could be."""
+    weights = np.zeros(3)
+    for k in range(len(table)):
+        if support[k] > 0:
+            weights[overlay_kind(table[k], query, reference)] += support[k] ** 2
+    most = MOSTLY * (weights[GENUINE] + weights[IN_BANDS] + weights[PINNED])
+    if weights[IN_BANDS] > most:
+        return IN_BANDS
+    return PINNED if weights[PINNED] > weights[GENUINE] and weights[IN_BANDS] + weights[PINNED] > most else GENUINE
 
 
 @kernel
@@ -88,7 +93,7 @@ def _edges(values: NDArray[Any], pairs: NDArray[Any]) -> NDArray[np.float32]:
 
 @kernel
 def rest_agrees(
-    kind: int, points: NDArray[Any], support: NDArray[Any], affine: NDArray[Any], query: Any, reference: Any,
+    kind: int, table: NDArray[Any], support: NDArray[Any], affine: NDArray[Any], query: Any, reference: Any,
     query_sketch: NDArray[Any], reference_sketch: NDArray[Any],
 ) -> bool:  # fmt: skip
     """Whether the frames are alike, at some moment of their spans, away from the bands and from the inliers."""
@@ -100,10 +105,10 @@ def rest_agrees(
         y = ((cell // side + 0.5) / side - query["top"]) / query["down"]
         free[cell] = 0 < x < 1 and abs(y - 0.5) < (0.5 - BAND / 2 if kind == PINNED else 0.55 - BAND)
     for k in range(len(support)):
-        if side and support[k] > 0:
-            x = query["left"] + query["across"] * points[k, 0] / query["width"]
-            y = query["top"] + query["down"] * points[k, 1] / query["height"]
-            free[min(int(y * side), side - 1) * side + min(int(x * side), side - 1)] &= kind == IN_BANDS
+        if side and support[k] > 0 and kind == PINNED:
+            x = query["left"] + query["across"] * abs(table[k, X]) / query["width"]
+            y = query["top"] + query["down"] * table[k, Y] / query["height"]
+            free[min(int(y * side), side - 1) * side + min(int(x * side), side - 1)] = False
     pairs, count = np.empty((2 * len(ours), 2), np.int64), 0
     for i in range(len(ours)):
         taken = 0
@@ -125,3 +130,15 @@ def rest_agrees(
             if correlation > needed:
                 return True
     return False
+
+
+@kernel
+def without_overlay(kind: int, table: NDArray[Any], query: Any, reference: Any) -> NDArray[Any]:
+    """The correspondences that an overlay of this kind does not explain. Reuses the table."""
+    count = 0
+    for k in range(len(table)):
+        own = overlay_kind(table[k], query, reference)
+        if own == GENUINE or own > kind:
+            copy_row(table[k], table[count])
+            count += 1
+    return table[:count]

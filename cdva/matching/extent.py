@@ -1,0 +1,119 @@
+"""Where the stretch around one matching keyframe pair begins and ends."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdva.matching.alignment import PERIOD, Alignment, align, likeness_over, samples_within, whole_frame
+from cdva.matching.evidence import Evidence
+from cdva.matching.footage import Footage
+from cdva.results import Interval
+
+REACH = 5.0  # seconds; a shot's end this near to the last matching keyframe is taken to be the match's
+SUPPORTING = 1.5  # score at which a pair near a match carries it on
+CORE = 3.0  # seconds either side of the keyframe that alignment looks at
+SLACK = 2.5  # seconds by which the two keyframes may be of different instants
+GROWTH = 40.0  # seconds either side that one alignment is followed; the next pair takes over from there
+COPY_MOTION = 0.7  # correlation of changes from which the footage is the same, not only the scene
+STILL_COPY = 0.9, 6.0  # or, where nothing moves: likeness of the sketches, and score
+AT_OUR_CUT, AT_THEIR_CUT = 0.6, 0.25  # seconds of agreement that ending on a shot boundary is worth
+
+
+@dataclass(frozen=True)
+class Stretch:
+    query: Interval
+    reference: Interval
+    alignment: Alignment | None = None  # for a copy whose motion fixes its time
+
+
+class Extents:
+    """Finds stretches between one query and one reference."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, self._query, self._reference = evidence, evidence.query, evidence.reference
+
+    @cached_property
+    def _shots(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        return _shot_times(self._query), _shot_times(self._reference)
+
+    def of_scene(self, row: int) -> Stretch:
+        """What keyframes alone tell: the spans that match, widened to their shots."""
+        rows = self._support(row)
+        intervals = []
+        for side, footage in enumerate((self._query, self._reference)):
+            keyframes = footage.keyframes[self._evidence.pairs[rows, side]]
+            start, end = float(keyframes["start"].min()), float(keyframes["end"].max())
+            first, last = self._shots[side][keyframes["shot"][0]].tolist()
+            intervals.append((first if start - first <= REACH else start, last if last - end <= REACH else end))
+        return Stretch(*intervals)  # type: ignore[arg-type]
+
+    def of_copy(self, row: int) -> Stretch:
+        """The same, but to a fraction of a second where the sketches show that the very footage is shared."""
+        scene, verdicts = self.of_scene(row), self._evidence.verdicts
+        i, j = self._evidence.pairs[row]
+        here, there = float(self._query.keyframes["time"][i]), float(self._reference.keyframes["time"][j])
+        core = max(scene.query[0], here - CORE), min(scene.query[1], here + CORE)
+        # In a still scene every keyframe matches, so the copy may lie anywhere among them.
+        within = there - 2 * (here - core[0]) - SLACK, there + 2 * (core[1] - here) + SLACK
+        within = max(min(within[0], scene.reference[0]), there - 15), min(max(within[1], scene.reference[1]), there + 15)
+        rows = self._support(row)
+        affines = list(verdicts["affine"][rows[np.argsort(-verdicts["score"][rows])[:2]]])
+        alignment = align(self._query, self._reference, core, within, whole_frame(verdicts["affine"][row]) + affines)
+        if alignment and alignment.motion >= COPY_MOTION:
+            interval = self._follow(alignment, here, self._shots[0][self._query.keyframes["shot"][i]])
+            return Stretch(interval, self._mapped(alignment, interval), alignment)
+        if alignment and alignment.likeness >= STILL_COPY[0] and verdicts["score"][row] >= STILL_COPY[1]:
+            start, end = self._shots[1][self._reference.keyframes["shot"][j]].tolist()
+            length = min(scene.query[1] - scene.query[0], end - start)
+            middle = alignment.to_reference(sum(core) / 2) + (sum(scene.query) - sum(core)) / 2
+            first = min(max(middle - length / 2, start), end - length)
+            return Stretch(scene.query, (first, first + length))
+        return scene
+
+    def _support(self, row: int) -> NDArray[np.int64]:
+        """The rows of this row's two shots that match too, near it in time."""
+        pairs, (i, j) = self._evidence.pairs, self._evidence.pairs[row]
+        first, last = pairs[:, 0].searchsorted([i - 4, i + 5]) if len(pairs) > 64 else (0, len(pairs))
+        ours, theirs = self._query.keyframes["shot"], self._reference.keyframes["shot"]
+        near = pairs[first:last]
+        chosen = (ours[near[:, 0]] == ours[i]) & (theirs[near[:, 1]] == theirs[j]) & (abs(near - (i, j)) <= 4).all(axis=1)
+        chosen &= self._evidence.verdicts["score"][first:last] >= SUPPORTING
+        chosen[row - first] = True
+        return np.asarray(first + np.flatnonzero(chosen))
+
+    def _mapped(self, alignment: Alignment, interval: Interval) -> Interval:
+        start, end = np.clip(alignment.to_reference(np.array(interval)), 0, self._reference.duration).tolist()
+        return start, end
+
+    def _follow(self, alignment: Alignment, here: float, shot: NDArray[np.float64]) -> Interval:
+        """Go both ways from a keyframe for as long as the sketches agree, and end on a cut if one is near."""
+        samples = samples_within((here - GROWTH, here + GROWTH + PERIOD), self._query)
+        likeness = likeness_over(self._query, self._reference, alignment, samples)
+        edges = np.arange(samples.start, samples.stop + 1) * PERIOD
+        middles = edges[1:] - PERIOD / 2
+        # Within its own shot a copy is presumed to go on; beyond it, it must show that it does.
+        strict = max(0.6, 0.9 - 2 * (1 - alignment.likeness))
+        needed = np.where((middles > shot[0]) & (middles < shot[1]), strict - 0.3, strict)
+        gains = ((likeness - needed) / (1 - needed)).clip(-2, 1)
+        there = alignment.to_reference(middles)
+        gains[(there < 0) | (there > self._reference.duration)] = -3 if alignment.motion > 0.9 else -0.7
+        total = np.concatenate([[0], np.cumsum(gains) * PERIOD])
+        their_shots = alignment.to_query(self._shots[1])
+        ends = []
+        for side, sign in enumerate((-1, 1)):
+            groups = edges.clip(max=self._query.duration), self._shots[0][:, side], their_shots[:, side]
+            times = np.concatenate(groups)
+            worth = np.repeat([0, AT_OUR_CUT, AT_THEIR_CUT], [len(group) for group in groups])
+            worth = worth + sign * np.interp(times, edges, total)
+            possible = (sign * (times - here) >= 0) & (times >= edges[0]) & (times <= min(edges[-1] + PERIOD, self._query.duration))
+            ends.append(float(times[np.where(possible, worth, -np.inf).argmax()]) if possible.any() else here)
+        return (ends[0], ends[1]) if ends[1] - ends[0] >= PERIOD else (max(shot[0], here - PERIOD), min(shot[1], here + PERIOD))
+
+
+def _shot_times(footage: Footage) -> NDArray[np.float64]:
+    """Start and end of each shot, shape (shots, 2)."""
+    keyframes = footage.keyframes
+    firsts = keyframes["shot"].searchsorted(np.arange(keyframes["shot"][-1] + 2))
+    return np.column_stack([keyframes["start"][firsts[:-1]], keyframes["end"][firsts[1:] - 1]])

@@ -1,0 +1,31 @@
+"""Choosing the keyframe pairs that are worth a geometric check, so that cost grows with the sum of two lengths."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdva.aggregation.keys import similarities
+
+PER_KEYFRAME = 1.3  # pairs checked for each keyframe of either video
+SHARE, MOST_BY_SHARE = 0.35, 5000  # short videos can afford this share of all their pairs
+PARTNERS_OF_LONG_VIDEOS = 5
+BLOCK = 1 << 21  # similarities in memory at once
+
+
+def likely_pairs(query_keys: NDArray[np.uint32], reference_keys: NDArray[np.uint32]) -> NDArray[np.int64]:
+    """Rows of (query keyframe, reference keyframe): the nearest by key to each keyframe of the shorter video."""
+    if len(query_keys) > len(reference_keys):
+        return likely_pairs(reference_keys, query_keys)[:, ::-1]
+    few, many = len(query_keys), len(reference_keys)
+    budget = max(PER_KEYFRAME * (few + many), min(SHARE * few * many, MOST_BY_SHARE))
+    return nearest_keys(query_keys, reference_keys, max(round(budget / few), min(PARTNERS_OF_LONG_VIDEOS, few // 8)))
+
+
+def nearest_keys(query_keys: NDArray[np.uint32], reference_keys: NDArray[np.uint32], count: int) -> NDArray[np.int64]:
+    """The `count` nearest reference keyframes of every query keyframe, as rows of both numbers."""
+    count, step = min(count, len(reference_keys)), max(1, BLOCK // len(reference_keys))
+    pairs = np.empty((len(query_keys), count, 2), np.int64)
+    pairs[:, :, 0] = np.arange(len(query_keys))[:, None]
+    for first in range(0, len(query_keys), step):
+        alike = similarities(query_keys[first : first + step], reference_keys)
+        pairs[first : first + step, :, 1] = alike.argpartition(-count, axis=1)[:, -count:]
+    return pairs.reshape(-1, 2)

@@ -1,0 +1,38 @@
+"""What matching and retrieval answer."""
+
+from dataclasses import dataclass
+from typing import Any
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A stretch that two videos share, in seconds from the first frame of each."""
+
+    query: Interval
+    reference: Interval
+    score: float
+    mirrored: bool
+
+    def to_json(self) -> dict[str, Any]:
+        times = {side: [round(time, 3) for time in getattr(self, side)] for side in ("query", "reference")}
+        return times | {"score": significant(self.score), "mirrored": self.mirrored}
+
+
+@dataclass(frozen=True)
+class Match:
+    """`score` ranks every pair, matched or not; `segments` holds the stretches that pass the verdict, best first."""
+
+    score: float
+    matched: bool
+    segments: tuple[Segment, ...] = ()
+    guess: Segment | None = None  # the likeliest stretch, even if it does not pass
+
+    def to_json(self) -> dict[str, Any]:
+        segments = [segment.to_json() for segment in self.segments]
+        return {"score": significant(self.score), "matched": self.matched, "segments": segments}
+
+
+def significant(score: float) -> float:
+    return float(f"{score:.6g}")
