@@ -21,6 +21,7 @@ SKETCH_PERIOD_MS = 200
 # `even` and `odd` hold the ternary code; see `bitstream.tsqc`. `x` and `y` count cells.
 FEATURE = np.dtype([("even", "<u8"), ("odd", "<u8"), ("x", "u1"), ("y", "u1"), ("scale", "u1"), ("angle", "u1")])
 Features = NDArray[Any]
+Window = tuple[int, int, int, int]  # left, top, right, bottom, in 255ths of the frame
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Layout:
 class Header:
     """Facts about the whole video. Width and height are as displayed."""
 
+    source: bytes  # 12 bytes that differ where the files described did
     model: bytes  # 8 bytes that name the model behind the global descriptors
     settings: bytes  # 4 bytes that differ where the extractor's settings did
     rate: int  # the bound that the file keeps, in bytes per second
@@ -65,7 +67,7 @@ class Keyframe:
     start_ms: int
     end_ms: int
     opens_shot: bool
-    window: tuple[int, int, int, int]  # left, top, right, bottom of the part described, in 255ths of the frame
+    window: Window  # the part described
     size: tuple[int, int]  # width and height that this part was scaled to
     features: Features
     global_code: GlobalCode

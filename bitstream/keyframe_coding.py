@@ -11,7 +11,7 @@ from bitstream.errors import require
 from bitstream.global_coding import decode_global, encode_global, no_global_code
 from bitstream.local_coding import decode_features, encode_features
 
-# Opens a shot; has its own window; gap since the last span, time within the span, rest of the span; new features; words.
+# Opens a shot; has its own window; ms since the last span, up to the keyframe, and after it; new features; words.
 _FIELDS = "bool, bool, ue, ue, ue, u10, ue"
 _WINDOW = "u8, u8, u8, u8, u10, u10"
 

@@ -18,8 +18,8 @@ from bitstream.sketch_coding import SketchEncoder, decode_sketch, worst_size
 HEADER, KEYFRAMES, SKETCH = b"H", b"K", b"S"
 MAX_SKETCH_SIDE = 16
 
-_HEADER_FIELDS = "bytes8, bytes4, u24, u16, u16, u32, u32, bool, bool, u7, u10, u6, u7"
-_HEADER_BYTES = 31
+_HEADER_FIELDS = "bytes12, bytes8, bytes4, u24, u16, u16, u32, u32, bool, bool, u7, u10, u6, u7"
+_HEADER_BYTES = 43
 
 
 class Writer:

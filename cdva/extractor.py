@@ -15,8 +15,11 @@ from cdva.features.scale_space import build_scale_space
 from cdva.features.sift import describe
 from cdva.jobs.watchdog import still_working
 from cdva.keyframes.sketch import Sketcher
+from cdva.media.fingerprint import fingerprint
+from cdva.media.region import region_window
 from cdva.media.source import open_source
 from cdva.model import Model, global_identity
+from cdva.results import Region
 from cdva.settings import Settings
 from cdva.stages import Aggregator, Detector, Sampler, Selector, make_stage
 
@@ -42,29 +45,34 @@ class Extractor:
         rows = self.aggregator.aggregate(described.vectors, self.model)
         return quantise(described, chosen.elements), binarise(rows, chosen.global_clusters, chosen.global_bits)
 
-    def extract(self, path: Path, threads: int = 1) -> bytes:
+    def extract(self, path: Path, threads: int = 1, region: Region | None = None) -> bytes:
+        """`threads` are the decoder's; with a `region`, only that part of each keyframe is described."""
         chosen, writer = self.settings.extraction, Writer(self.layout)
         sketcher, shot_is_open = Sketcher(writer), False
         with open_source(path, threads, chosen.skip_unreferenced) as source:
             for span in self.sampler.sample(sketcher.watch(still_working(source.frames())), self.settings):
-                start, time, end = (_ms(t) for t in (span.start, span.frame.time, min(span.end, source.duration)))
-                end = max(end, start + 1)
-                grey = span.frame.grey(chosen.largest_side, chosen.smallest_side, chosen.crop_bars)
-                opens_shot, size = span.opens_shot or not shot_is_open, grey.pixels.shape[::-1]
-                keyframe = Keyframe(min(time, end), start, end, opens_shot, grey.window, size, *self.describe(grey.pixels))
-                # What the rate allows up to this span's end, so the file keeps its bound wherever it stops.
-                earned = self.settings.rate * max(end, 1000) // 1000 - writer.size_at_most(max(end, 1000))
+                window = region_window(region, source.width, source.height) if region else None
+                grey = span.frame.grey(chosen.largest_side, chosen.smallest_side, chosen.crop_bars, window)
+                start = _ms(span.start)
+                end = max(_ms(min(span.end, source.duration)), start + 1)
+                placing = min(max(_ms(span.frame.time), start), end), start, end, span.opens_shot or not shot_is_open
+                keyframe = Keyframe(*placing, grey.window, grey.size, *self.describe(grey.pixels))
                 wanted = chosen.picture_bytes if source.picture else chosen.keyframe_bytes
-                if record := fit_keyframe(keyframe, writer, min(earned, wanted), chosen.reuse_distance):
+                budget = min(wanted, self._earned(writer, end))
+                if record := fit_keyframe(keyframe, writer, budget, chosen.reuse_distance):
                     writer.add(record)
                 shot_is_open = record is not None
+        origin = fingerprint(path), global_identity(self.model, chosen.aggregator), chosen.digest, self.settings.rate
         duration = max(_ms(source.duration), writer.last.end_ms if writer.last else 1)
-        header = Header(
-            global_identity(self.model, chosen.aggregator), chosen.digest, self.settings.rate, source.width, source.height,
-            duration, source.frame_count, source.picture, source.partial, self.layout,
-        )  # fmt: skip
+        extent = source.width, source.height, duration, source.frame_count
+        header = Header(*origin, *extent, source.picture, source.partial, self.layout)
         sketcher.finish(sketch_samples(header))
         return writer.finish(header)
+
+    def _earned(self, writer: Writer, until_ms: int) -> int:
+        """The unspent bytes that the rate allows so far, so that the file keeps its bound wherever the video ends."""
+        until_ms = max(until_ms, 1000)
+        return self.settings.rate * until_ms // 1000 - writer.size_at_most(until_ms)
 
 
 def _ms(seconds: float) -> int:

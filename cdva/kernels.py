@@ -44,7 +44,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.given and started.data["dispatcher"].py_func.__module__.startswith("cdva."):
             self.given = True
-            _log.warning("Compiling for this machine. This happens once; later runs start at once.")
+            _log.warning("Compiling what this job needs for this machine. It is kept, so later runs start at once.")
 
     def on_end(self, _ended: Any) -> None:
         pass

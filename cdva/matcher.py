@@ -1,21 +1,32 @@
 """From two descriptors to a score, a verdict and the stretches that they share."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
 from cdva.matching.calibration import evidence_for, score_of
 from cdva.matching.evidence import Evidence
-from cdva.matching.extent import Extents
 from cdva.matching.footage import Footage
 from cdva.matching.pairing import likely_pairs, nearest_keys
-from cdva.matching.product import product_match
-from cdva.matching.timeline import shared_segments
+from cdva.matching.product import outer_segment, product_scores
+from cdva.matching.timeline import best_guess, shared_segments
 from cdva.results import Match, Segment
 from cdva.settings import Matching
 from cdva.stages import Verifier, make_stage
 
 PROMISING = 0.85  # geometric score from which the best pair's neighbours are checked too
 NEARLY = 0.4  # share of the evidence for a match from which those of any query keyframe's best pair are
+
+
+@dataclass(frozen=True)
+class Weighed:
+    evidence: Evidence
+    scores: NDArray[np.float64]  # one for each of its rows
+
+    @property
+    def score(self) -> float:
+        return float(self.scores.max())
 
 
 class Matcher:
@@ -30,25 +41,36 @@ class Matcher:
             pairs = nearest_keys(query.keys, reference.keys, self.settings.shortlist)
         else:
             pairs = likely_pairs(query.keys, reference.keys)
-        return self.judge(query, reference, pairs, len(query.keyframes) * len(reference.keyframes))
+        return self.locate(self.weigh(query, reference, pairs, len(query.keyframes) * len(reference.keyframes)))
 
-    def judge(self, query: Footage, reference: Footage, pairs: NDArray[np.int64], chances: float) -> Match:
-        """Match from a shortlist of keyframe pairs, which was drawn from `chances` of them."""
-        evidence = Evidence(query, reference, self.verifier)
+    def weigh(
+        self,
+        query: Footage,
+        reference: Footage,
+        pairs: NDArray[np.int64],
+        chances: float,
+        earlier: Evidence | None = None,
+    ) -> Weighed:
+        """Score a shortlist drawn from `chances` keyframe pairs, together with any that were checked earlier."""
+        evidence = earlier or Evidence(query, reference, self.verifier)
         evidence.check(pairs)
         if self.settings.scoring == "product":
-            return product_match(evidence, self.settings)
+            return Weighed(evidence, product_scores(evidence, self.settings))
         self._look_around(evidence, evidence_for(self.settings.threshold, chances))
-        scores = score_of(evidence.fused(self.settings.fusion), chances)
-        best = int(scores.argmax())
-        score = float(scores[best])
+        return Weighed(evidence, score_of(evidence.fused(self.settings.fusion), chances))
+
+    def locate(self, weighed: Weighed) -> Match:
+        """Give the verdict, and say where."""
+        evidence, score, threshold = weighed.evidence, weighed.score, self.settings.threshold
         if score == 0:
             return Match(0.0, False)
-        if score >= self.settings.threshold:
-            segments = shared_segments(evidence, scores, max(self.settings.threshold, 1e-9))
-            return Match(score, True, segments, segments[0])
-        scene = Extents(evidence).of_scene(best)
-        return Match(score, False, (), Segment(scene.query, scene.reference, score, bool(evidence.verdicts["mirrored"][best])))
+        if self.settings.scoring == "product":
+            segments: tuple[Segment, ...] = (outer_segment(evidence, weighed.scores, min(threshold, score)),)
+        elif score >= threshold:
+            segments = shared_segments(evidence, weighed.scores, threshold)
+        else:
+            segments = (best_guess(evidence, weighed.scores),)
+        return Match(score, score >= threshold, segments if score >= threshold else (), segments[0])
 
     def _look_around(self, evidence: Evidence, needed: float) -> None:
         """Spend a few more checks where they may change the verdict."""

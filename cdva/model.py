@@ -57,7 +57,7 @@ class Model:
 
 
 def global_identity(model: Model, aggregator: str) -> bytes:
-    """What a bitstream names as the maker of its global descriptors. Another aggregator's are as foreign as another model's."""
+    """What a bitstream names as the maker of its global bits. Another aggregator is as foreign as another model."""
     return model.identity if aggregator == "rvdw" else hashlib.sha256(model.identity + aggregator.encode()).digest()[:8]
 
 
@@ -75,16 +75,22 @@ def load_model(model: ModelLike = None) -> Model:
 
 @cache
 def _read_model(path: Path, *_version_on_disk: int) -> Model:
+    with path.open("rb") as file:
+        return model_from_bytes(file.read(MAX_MODEL_BYTES), path)
+
+
+def model_from_bytes(data: bytes, path: Path) -> Model:
+    """`path` is for messages."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
                 raise ValueError("too large")
-        with np.load(path, allow_pickle=False) as arrays:
+        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             if (version := int(arrays["version"])) != MODEL_VERSION:
                 raise SettingsError(f"{path}: the model has version {version}; this release reads {MODEL_VERSION}")
             model = Model(**{field.name: np.ascontiguousarray(arrays[field.name], "f4") for field in fields(Model)})
         _check_shapes(model)
-    except (SettingsError, PermissionError):
+    except SettingsError:
         raise
     except Exception:  # zipfile, zlib and numpy each have their own ways to refuse a damaged file
         raise SettingsError(f"{path}: not a cdva model, or a damaged one") from None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 Interval = tuple[float, float]
+Region = tuple[float, float, float, float]  # left, top, right, bottom
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,15 @@ class Match:
     def to_json(self) -> dict[str, Any]:
         segments = [segment.to_json() for segment in self.segments]
         return {"score": significant(self.score), "matched": self.matched, "segments": segments}
+
+
+@dataclass(frozen=True)
+class Hit(Match):
+    """A video of an index, and how a query matches it. `matched` allows for the size of the index."""
+
+    reference: str = ""  # its path
+    id: str = ""
+    paths: tuple[str, ...] = ()  # all that it was added under
 
 
 def significant(score: float) -> float:

@@ -55,7 +55,7 @@ class Matching:
     verifier: str = "agreement"
     fusion: Annotated[str, ("shot", "max", "sum")] = "shot"  # of the keyframe pairs of two shots
     threshold: Annotated[float, 0, 1e9] = 30.0  # the score from which a pair is `matched`
-    shortlist: Annotated[int, 1, 10**9] = 500  # keyframes of an index that a query keyframe is compared with
+    shortlist: Annotated[int, 1, 10**9] = 500  # keyframes of an index that ten seconds of a query are compared with
     local_threshold: Annotated[float, 0, 1e9] = 1.575  # these two are the product score's
     global_threshold: Annotated[float, -1, 1] = 0.02
 

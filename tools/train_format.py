@@ -33,7 +33,9 @@ def learn_tsqc(sample: Sample, rng: np.random.Generator) -> dict[str, NDArray[np
     columns = []
     for parity in (1, -1):
         blocks = np.split(discriminants(sample, parity)[1][:, : tsqc.HALF], np.cumsum(BLOCKS)[:-1], axis=1)
-        columns += [b @ np.linalg.qr(rng.standard_normal((size, size)))[0] for b, size in zip(blocks, BLOCKS, strict=True)]
+        columns += [
+            b @ np.linalg.qr(rng.standard_normal((size, size)))[0] for b, size in zip(blocks, BLOCKS, strict=True)
+        ]
     transform = np.hstack(columns)
     transform = np.rint(transform / np.abs(transform).max() * tsqc.FIXED_POINT)
     values = sample.vectors @ transform
@@ -52,7 +54,12 @@ def count_symbols(photos: list[Path], rng: np.random.Generator) -> dict[str, NDA
         steps = np.diff(np.sort(coordinates.cell_numbers(features, size)), prepend=-1)
         runs = steps[steps > 0] - 1
         upper = np.minimum(runs // coordinates.run_unit(size, len(runs)), sizes["run_upper"] - 1)
-        seen = {"scale": features["scale"], "angle": features["angle"], "shares_cell": steps[1:] == 0, "run_upper": upper}
+        seen = {
+            "scale": features["scale"],
+            "angle": features["angle"],
+            "shares_cell": steps[1:] == 0,
+            "run_upper": upper,
+        }
         for name, symbols in seen.items():
             counts[name] += np.bincount(symbols, minlength=sizes[name])
     return counts

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitstream import Descriptor, Keyframe, tsqc
+from bitstream import Descriptor, tsqc
+from bitstream.descriptor import Features
 from cdva.aggregation.rvdw import aggregate_components, binarise
 from cdva.kernels import kernel, popcount, read_only
 from cdva.model import COMPONENTS, Model
@@ -19,23 +20,30 @@ def make_keys(descriptor: Descriptor, model: Model) -> NDArray[np.uint32]:
     Bits that the bitstream holds are used if this model made them. The others are aggregated anew from the decoded
     features, and those of empty clusters are noise, so that two bare pictures do not look alike.
     """
-    header, clusters = descriptor.header, len(model.centres)
-    ours = header.model == model.identity and header.layout.clusters == clusters
-    stored = np.uint32((1 << header.layout.cluster_bits) - 1)
+    layout, clusters = descriptor.header.layout, len(model.centres)
+    ours = descriptor.header.model == model.identity and layout.clusters == clusters
+    stored = np.uint32((1 << layout.cluster_bits) - 1)
     keys = np.empty((len(descriptor.keyframes), clusters), np.uint32)
     for key, keyframe in zip(keys, descriptor.keyframes, strict=True):
-        key[:] = _noise(keyframe, clusters)
-        if not ours or header.layout.cluster_bits < COMPONENTS:
-            components = tsqc.ternary_values(keyframe.features) @ _reconstruction(model, header.layout.elements)
-            anew = binarise(aggregate_components(components, model), clusters, COMPONENTS)
-            np.copyto(key, anew.bits, where=anew.present)
+        whole = ours and layout.cluster_bits == COMPONENTS
+        key[:] = (
+            _noise(keyframe.features, clusters)
+            if whole
+            else key_from_features(keyframe.features, layout.elements, model)
+        )
         if ours:
             np.copyto(key, key & ~stored | keyframe.global_code.bits, where=keyframe.global_code.present)
     return keys
 
 
-def _noise(keyframe: Keyframe, words: int) -> NDArray[np.uint32]:
-    return np.frombuffer(hashlib.shake_128(keyframe.features[:4].tobytes()).digest(4 * words), "<u4")
+def key_from_features(features: Features, elements: int, model: Model) -> NDArray[np.uint32]:
+    components = tsqc.ternary_values(features) @ _reconstruction(model, elements)
+    code = binarise(aggregate_components(components, model), len(model.centres), COMPONENTS)
+    return np.where(code.present, code.bits, _noise(features, len(model.centres)))
+
+
+def _noise(features: Features, words: int) -> NDArray[np.uint32]:
+    return np.frombuffer(hashlib.shake_128(features[:4].tobytes()).digest(4 * words), "<u4")
 
 
 @lru_cache(maxsize=16)
@@ -55,12 +63,16 @@ def similarities(queries: NDArray[np.uint32], references: NDArray[np.uint32]) ->
 
 
 @kernel
+def hamming(a: NDArray[Any], i: int, b: NDArray[Any], j: int) -> int:
+    """The number of bits in which two rows of words differ."""
+    differing = np.uint64(0)
+    for k in range(a.shape[1]):
+        differing += popcount(np.uint64(a[np.uint64(i), k] ^ b[np.uint64(j), k]))
+    return np.int64(differing)  # type: ignore[return-value]
+
+
+@kernel
 def _similarities(queries: NDArray[Any], references: NDArray[Any], out: NDArray[Any]) -> None:
-    words = queries.shape[1]
     for j in range(len(references)):
-        reference = references[j]
         for i in range(len(queries)):
-            query, differing = queries[i], np.uint64(0)
-            for k in range(words):
-                differing += popcount(query[k] ^ reference[k])
-            out[i, j] = 1 - differing / (32 * words)
+            out[i, j] = 1 - hamming(queries, i, references, j) / (32 * queries.shape[1])

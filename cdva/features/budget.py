@@ -27,7 +27,7 @@ def fit_keyframe(keyframe: Keyframe, writer: Writer, budget: int, reuse_distance
     # Repeated features are nearly free, and have shown that they last, so they go first.
     features = features[np.argsort(~repeated, kind="stable")]
     costs = np.cumsum(np.where(np.arange(len(features)) < repeated.sum(), REPEAT_BITS, new_bits))
-    allowed = 8.0 * (budget - FIELD_BYTES) - global_bits
+    allowed = float(8 * (budget - FIELD_BYTES) - global_bits)
     while allowed > 0:
         count = int(costs.searchsorted(allowed))
         record = writer.code(replace(keyframe, features=features[:count]))

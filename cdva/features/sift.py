@@ -62,8 +62,16 @@ def describe(space: ScaleSpace, points: NDArray[np.float32], most: int) -> Descr
 
 @kernel
 def _resample(
-    pixels: NDArray[Any], layout: NDArray[Any], point: NDArray[Any], blur: float, step: float, angle: float,
-    side: int, scratch: NDArray[Any], corners: NDArray[Any], patch: NDArray[Any],
+    pixels: NDArray[Any],
+    layout: NDArray[Any],
+    point: NDArray[Any],
+    blur: float,
+    step: float,
+    angle: float,
+    side: Any,
+    scratch: NDArray[Any],
+    corners: NDArray[Any],
+    patch: NDArray[Any],
 ) -> None:
     """Fill `patch` with side x side samples around a point, from the image whose sigma is nearest to `blur`."""
     rung = max(0, round(2 * np.log2(blur / _BASE_SIGMA)))
@@ -94,7 +102,7 @@ def _resample(
 
 
 @kernel
-def _gradients(patch: NDArray[Any], side: int, bins: int, magnitudes: NDArray[Any], directions: NDArray[Any]) -> None:
+def _gradients(patch: NDArray[Any], side: Any, bins: Any, magnitudes: NDArray[Any], directions: NDArray[Any]) -> None:
     """Strength, and direction from 0 to `bins`, of each sample. Those on the rim are meaningless.
 
     The strength is the root of the gradient's length, so that one hard edge does not drown the rest.
@@ -180,7 +188,11 @@ def _root_sift(
 
 @kernel
 def _describe(
-    pixels: NDArray[Any], layout: NDArray[Any], points: NDArray[Any], most: int, weights: NDArray[Any],
+    pixels: NDArray[Any],
+    layout: NDArray[Any],
+    points: NDArray[Any],
+    most: int,
+    weights: NDArray[Any],
     window: NDArray[Any],
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     most = min(most, 2 * len(points))

@@ -38,6 +38,8 @@ class Sketcher:
             self._sum += self._shown * (until - self._now)
             self._now = until
             if until == self._samples + 1:
-                self._writer.add_sketch_sample(np.asarray(cv2.resize(self._sum, (side, side), interpolation=cv2.INTER_AREA), np.float32))
+                self._writer.add_sketch_sample(
+                    np.asarray(cv2.resize(self._sum, (side, side), interpolation=cv2.INTER_AREA), np.float32)
+                )
                 self._sum[:] = 0
                 self._samples += 1

@@ -12,7 +12,21 @@ from numpy.typing import NDArray
 from bitstream import tsqc
 from bitstream.descriptor import Features
 from cdva.kernels import kernel
-from cdva.matching.correspondences import (IMAGINARY, OTHER_SIGMA, REAL, SIGMA, WEIGHT, U, V, X, Y, candidates, correspondences, most_distinct, neighbours)
+from cdva.matching.correspondences import (
+    IMAGINARY,
+    OTHER_SIGMA,
+    REAL,
+    SIGMA,
+    WEIGHT,
+    U,
+    V,
+    X,
+    Y,
+    candidates,
+    correspondences,
+    most_distinct,
+    neighbours,
+)
 from cdva.matching.footage import VERDICT, Footage
 from cdva.matching.overlays import rest_agrees, suspicion, without_overlay
 
@@ -55,7 +69,14 @@ def agree(table: NDArray[Any]) -> tuple[float, NDArray[np.float32]]:
     for k in range(count):
         for column in range(IMAGINARY + 1):
             columns[column, k] = table[k, column]
-    xs, ys, us, vs, reals, imaginaries = columns[X], columns[Y], columns[U], columns[V], columns[REAL], columns[IMAGINARY]
+    xs, ys, us, vs, reals, imaginaries = (
+        columns[X],
+        columns[Y],
+        columns[U],
+        columns[V],
+        columns[REAL],
+        columns[IMAGINARY],
+    )
     for k in range(count):
         x, y, u, v, real, imaginary = xs[k], ys[k], us[k], vs[k], reals[k], imaginaries[k]
         for n in range((k + 7) // 8 * 8):  # whole vector registers
@@ -105,7 +126,12 @@ def fit_affine(table: NDArray[Any], support: NDArray[Any]) -> NDArray[np.float64
                     sums[column, 0] += value * row[X]
                     sums[column, 1] += value * row[Y]
                     sums[column, 2] += value
-        x, y, real, imaginary = sums[X, 2] / total, sums[Y, 2] / total, sums[REAL, 2] / total, sums[IMAGINARY, 2] / total
+        x, y, real, imaginary = (
+            sums[X, 2] / total,
+            sums[Y, 2] / total,
+            sums[REAL, 2] / total,
+            sums[IMAGINARY, 2] / total,
+        )
         prior = FRAME_PRIOR * min(total, 1.0)
         xx, xy, yy = sums[X, 0] - total * x * x + prior, sums[X, 1] - total * x * y, sums[Y, 1] - total * y * y + prior
         for axis in range(2):
@@ -137,7 +163,11 @@ def _verify(
     pairs: NDArray[Any], mask: np.uint64, verdicts: NDArray[Any],
 ) -> None:  # fmt: skip
     for index in range(len(pairs)):
-        query, reference, verdict = query_keyframes[pairs[index, 0]], reference_keyframes[pairs[index, 1]], verdicts[index]
+        query, reference, verdict = (
+            query_keyframes[pairs[index, 0]],
+            reference_keyframes[pairs[index, 1]],
+            verdicts[index],
+        )
         a = query_features[query["first"] : query["first"] + query["count"]]
         b = reference_features[reference["first"] : reference["first"] + reference["count"]]
         if min(len(a), len(b)) < 3:
@@ -155,7 +185,9 @@ def _verify(
                 fit = fit_affine(table, support)
                 affine = _between_frames(fit, mirrored, query, reference)
                 kind = suspicion(table, support, query, reference)
-                if kind and not rest_agrees(kind, table, support, affine, query, reference, query_sketch, reference_sketch):
+                if kind and not rest_agrees(
+                    kind, table, support, affine, query, reference, query_sketch, reference_sketch
+                ):
                     offered = without_overlay(kind, offered, query, reference)
                     continue
                 turn = abs(np.arctan2(fit[1, 0] - fit[0, 1], fit[0, 0] + fit[1, 1]))

@@ -56,7 +56,10 @@ def align(
     for affine in affines:
         cells = shared_cells(affine, query.sketch.shape[1], reference.sketch.shape[1])
         if len(cells[0]) >= FEWEST_CELLS:
-            a, b = _normalised(cell_values(query.sketch[ours], cells[0])), _normalised(cell_values(reference.sketch[theirs], cells[1]))
+            a, b = (
+                _normalised(cell_values(query.sketch[ours], cells[0])),
+                _normalised(cell_values(reference.sketch[theirs], cells[1])),
+            )
             merit, middle, speed, motion, likeness = _search(a, b, SPEEDS)
             offset = PERIOD * (theirs.start + middle + 0.5 - speed * (ours.start + ours.stop) / 2)
             # Few cells fit anything; the allowance is about what chance gives them.
@@ -79,7 +82,7 @@ def likeness_over(query: Footage, reference: Footage, alignment: Alignment, samp
 def whole_frame(affine: NDArray[np.float32]) -> list[NDArray[np.float32]]:
     """The map that takes one whole frame onto the other, turned or mirrored as `affine` is, if `affine` is near it.
 
-    Two keyframes are seldom of one instant, so their map also holds the camera's motion between them; this one does not.
+    Two keyframes are seldom of one instant, so their map also holds the camera's motion; this one does not.
     """
     straight = np.abs(affine[:, :2].diagonal()).sum() > np.abs(affine[:, 1::-1].diagonal()).sum()
     linear = np.sign(affine[:, :2]) * (np.eye(2) if straight else 1 - np.eye(2))
@@ -103,10 +106,12 @@ def _normalised(values: NDArray[Any]) -> NDArray[np.float32]:
 
 
 @kernel
-def _fit(a: NDArray[Any], b: NDArray[Any], middle: float, speed: float, sums: NDArray[Any]) -> tuple[float, float, float]:
+def _fit(
+    a: NDArray[Any], b: NDArray[Any], middle: float, speed: float, sums: NDArray[Any]
+) -> tuple[float, float, float]:
     """Merit, motion and likeness when the middle of `a` falls on position `middle` of `b`."""
     sums[:] = 0
-    aa = bb = ab = 0.0
+    aa = bb = ab = np.float64(0)
     count, cells = 0, a.shape[1]
     for time in range(len(a)):
         position = middle + speed * (time - (len(a) - 1) / 2)

@@ -34,7 +34,9 @@ def shared_cells(affine: NDArray[Any], query_side: int, reference_side: int) -> 
                 u, v = (d * (x - x0) - b * (y - y0)) / area, (a * (y - y0) - c * (x - x0)) / area
             inside += 0 <= u < 1 and 0 <= v < 1
             own[count, probe] = cell
-            theirs[count, probe] = min(max(int(v * other), 0), other - 1) * other + min(max(int(u * other), 0), other - 1)
+            theirs[count, probe] = min(max(int(v * other), 0), other - 1) * other + min(
+                max(int(u * other), 0), other - 1
+            )
         count += inside >= FEWEST_INSIDE * PROBES**2
     return (own[:count], theirs[:count]) if forward else (theirs[:count], own[:count])
 

@@ -23,12 +23,12 @@ DISTANCE_FLOOR = 4  # added to both sides of the ratio, so that tiny distances p
 _COS, _SIN = (f(np.arange(ANGLES) * 2 * np.pi / ANGLES).astype(np.float32) for f in (np.cos, np.sin))
 _HALF_OCTAVES = (2 ** (np.arange(-16, 33) / 2)).astype(np.float32)  # from -16
 
-# Columns of a table of correspondences: both positions; how the feature grows and turns, as a complex factor; its turn in
-# steps; both sigmas; the weight; the distinctness that it comes from.
+# Columns of a table of correspondences: both positions; how the feature grows and turns, as a complex factor; its
+# turn in steps; both sigmas; the weight; the distinctness that it comes from.
 X, Y, U, V, REAL, IMAGINARY, TURN, SIGMA, OTHER_SIGMA, WEIGHT, DISTINCTNESS = range(11)
 
 
-def mutual_neighbours(a: Features, b: Features) -> tuple[NDArray[np.int64], NDArray[np.uint16], NDArray[np.uint16]]:
+def mutual_neighbours(a: Features, b: Features) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     """Indices into `a` and `b` of the features that are each other's nearest, unmirrored, and their distances."""
     of_a, of_b = neighbours(read_only(a), read_only(b), tsqc.prefix_mask(tsqc.ELEMENTS))
     nearest = of_a[0, NEAREST, : len(a) if len(b) else 0]

@@ -39,7 +39,9 @@ class Distrat:
         for row, label in enumerate(self.groups(query, reference, pairs).tolist()):
             members.setdefault(label, []).append(row)
         for rows in members.values():
-            matches = [ratio_test(query.features_of(i), reference.features_of(j), mask) for i, j in pairs[rows].tolist()]
+            matches = [
+                ratio_test(query.features_of(i), reference.features_of(j), mask) for i, j in pairs[rows].tolist()
+            ]
             verdicts["score"][rows] = np.array(inlier_weights(matches)) / CHANCE
         return verdicts
 
@@ -67,7 +69,9 @@ def inlier_weights(matches: list[NDArray[np.float64]]) -> list[float]:
     histogram = np.sum([counts for _, counts, _ in usable.values()], axis=0)
     if not (total := histogram.sum()):
         return weights
-    outliers = np.sum([counts.sum() * _outlier_model(lengths) for _, counts, lengths in usable.values()], axis=0) / total
+    outliers = (
+        np.sum([counts.sum() * _outlier_model(lengths) for _, counts, lengths in usable.values()], axis=0) / total
+    )
     samples = SATURATION * (1 - np.exp(-total / SATURATION))
     if samples * ((histogram / total - outliers) ** 2 / outliers).sum() >= CHI_SQUARE:
         excess = histogram - histogram @ outliers / (outliers @ outliers) * outliers

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cdva.kernels import kernel, popcount
+from cdva.aggregation.keys import hamming
+from cdva.kernels import kernel
 from cdva.matching.footage import VERDICT, Footage
 from cdva.stages import Verifier
 
@@ -33,7 +34,10 @@ class Evidence:
         new = rows >= len(self._numbers)
         self._numbers, self.pairs = numbers, np.column_stack(np.divmod(numbers, width))
         verdicts = np.empty(len(numbers), VERDICT)
-        verdicts[~new], verdicts[new] = self.verdicts, self._verifier.verify(self.query, self.reference, self.pairs[new])
+        verdicts[~new], verdicts[new] = (
+            self.verdicts,
+            self._verifier.verify(self.query, self.reference, self.pairs[new]),
+        )
         self.verdicts = verdicts
 
     def check_around(self, rows: NDArray[np.int64]) -> None:
@@ -83,9 +87,6 @@ def _fuse(
         if fusion < 2:
             fused[row] = total if fusion else own
             continue
-        differing = 0
-        for k in range(query_keys.shape[1]):
-            differing += popcount(np.uint32(query_keys[i, k] ^ reference_keys[j, k]))
-        alike = min(1 - differing / (16 * query_keys.shape[1]), GLOBAL_CAP)
+        alike = min(1 - hamming(query_keys, i, reference_keys, j) / (16 * query_keys.shape[1]), GLOBAL_CAP)
         fused[row] = max(total / count ** (1 - INDEPENDENCE), 0.7 * own) * np.exp(GLOBAL_WEIGHT * alike)
     return fused

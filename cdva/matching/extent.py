@@ -57,12 +57,16 @@ class Extents:
         core = max(scene.query[0], here - CORE), min(scene.query[1], here + CORE)
         # In a still scene every keyframe matches, so the copy may lie anywhere among them.
         within = there - 2 * (here - core[0]) - SLACK, there + 2 * (core[1] - here) + SLACK
-        within = max(min(within[0], scene.reference[0]), there - 15), min(max(within[1], scene.reference[1]), there + 15)
+        within = (
+            max(min(within[0], scene.reference[0]), there - 15),
+            min(max(within[1], scene.reference[1]), there + 15),
+        )
         rows = self._support(row)
         affines = list(verdicts["affine"][rows[np.argsort(-verdicts["score"][rows])[:2]]])
         alignment = align(self._query, self._reference, core, within, whole_frame(verdicts["affine"][row]) + affines)
         if alignment and alignment.motion >= COPY_MOTION:
             interval = self._follow(alignment, here, self._shots[0][self._query.keyframes["shot"][i]])
+            interval = max(interval[0], self._query.limits[0]), min(interval[1], self._query.limits[1])
             return Stretch(interval, self._mapped(alignment, interval), alignment)
         if alignment and alignment.likeness >= STILL_COPY[0] and verdicts["score"][row] >= STILL_COPY[1]:
             start, end = self._shots[1][self._reference.keyframes["shot"][j]].tolist()
@@ -78,7 +82,9 @@ class Extents:
         first, last = pairs[:, 0].searchsorted([i - 4, i + 5]) if len(pairs) > 64 else (0, len(pairs))
         ours, theirs = self._query.keyframes["shot"], self._reference.keyframes["shot"]
         near = pairs[first:last]
-        chosen = (ours[near[:, 0]] == ours[i]) & (theirs[near[:, 1]] == theirs[j]) & (abs(near - (i, j)) <= 4).all(axis=1)
+        chosen = (
+            (ours[near[:, 0]] == ours[i]) & (theirs[near[:, 1]] == theirs[j]) & (abs(near - (i, j)) <= 4).all(axis=1)
+        )
         chosen &= self._evidence.verdicts["score"][first:last] >= SUPPORTING
         chosen[row - first] = True
         return np.asarray(first + np.flatnonzero(chosen))
@@ -107,9 +113,17 @@ class Extents:
             times = np.concatenate(groups)
             worth = np.repeat([0, AT_OUR_CUT, AT_THEIR_CUT], [len(group) for group in groups])
             worth = worth + sign * np.interp(times, edges, total)
-            possible = (sign * (times - here) >= 0) & (times >= edges[0]) & (times <= min(edges[-1] + PERIOD, self._query.duration))
+            possible = (
+                (sign * (times - here) >= 0)
+                & (times >= edges[0])
+                & (times <= min(edges[-1] + PERIOD, self._query.duration))
+            )
             ends.append(float(times[np.where(possible, worth, -np.inf).argmax()]) if possible.any() else here)
-        return (ends[0], ends[1]) if ends[1] - ends[0] >= PERIOD else (max(shot[0], here - PERIOD), min(shot[1], here + PERIOD))
+        return (
+            (ends[0], ends[1])
+            if ends[1] - ends[0] >= PERIOD
+            else (max(shot[0], here - PERIOD), min(shot[1], here + PERIOD))
+        )
 
 
 def _shot_times(footage: Footage) -> NDArray[np.float64]:

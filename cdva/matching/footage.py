@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from bitstream.descriptor import WINDOW_UNITS, Features
 from cdva.aggregation.keys import make_keys
 from cdva.kernels import read_only
 from cdva.model import Model
+from cdva.results import Interval
 
 # Times are seconds. The features are `count` rows from `first`. They lie in a picture of `width` x `height` pixels,
 # which covers `across` x `down` of the frame from `left`, `top`, all in shares of the frame.
@@ -32,6 +34,7 @@ class Footage:
     sketch: NDArray[np.uint8]
     elements: int
     duration: float
+    limits: Interval = (0.0, float("inf"))  # the seconds that a query asks about
 
     def features_of(self, keyframe: int) -> Features:
         first = self.keyframes["first"][keyframe]
@@ -44,9 +47,21 @@ def make_footage(descriptor: Descriptor, model: Model) -> Footage:
         shot += keyframe.opens_shot
         left, top, right, bottom = (edge / WINDOW_UNITS for edge in keyframe.window)
         times = keyframe.time_ms / 1000, keyframe.start_ms / 1000, keyframe.end_ms / 1000
-        rows.append((*times, first, len(keyframe.features), shot, *keyframe.size, left, top, right - left, bottom - top))
+        rows.append(
+            (*times, first, len(keyframe.features), shot, *keyframe.size, left, top, right - left, bottom - top)
+        )
         first += len(keyframe.features)
     features = np.frombuffer(b"".join(keyframe.features.data for keyframe in descriptor.keyframes), FEATURE)
     arrays = np.array(rows, KEYFRAME), features, make_keys(descriptor, model), descriptor.sketch
     keyframes, features, keys, sketch = map(read_only, arrays)
     return Footage(keyframes, features, keys, sketch, descriptor.header.layout.elements, descriptor.duration)
+
+
+_prepared: WeakKeyDictionary[Descriptor, tuple[Model, Footage]] = WeakKeyDictionary()
+
+
+def cached_footage(descriptor: Descriptor, model: Model) -> Footage:
+    """Kept for as long as the descriptor lives, as one is often matched against many."""
+    if descriptor not in _prepared or _prepared[descriptor][0] is not model:
+        _prepared[descriptor] = model, make_footage(descriptor, model)
+    return _prepared[descriptor][1]

@@ -40,7 +40,9 @@ def _pinned(row: NDArray[Any], query: Any, reference: Any) -> bool:
     x, y = row[X] + query["left"] * width, row[Y] + query["top"] * height
     u, v = row[U] + reference["left"] * other_width, row[V] + reference["top"] * other_height
     for zoom in (other_width / width, other_height / height):
-        if _same_place(zoom * x, zoom * width, u, other_width) and _same_place(zoom * y, zoom * height, v, other_height):
+        if _same_place(zoom * x, zoom * width, u, other_width) and _same_place(
+            zoom * y, zoom * height, v, other_height
+        ):
             return True
     return False
 

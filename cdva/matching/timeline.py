@@ -25,7 +25,7 @@ class _Found:
 
 def shared_segments(evidence: Evidence, scores: NDArray[np.float64], threshold: float) -> tuple[Segment, ...]:
     """One segment for each stretch, best first. The strongest pair that is not yet explained starts the next."""
-    extents, passing = Extents(evidence), np.flatnonzero(scores >= threshold)
+    extents, passing = Extents(evidence), np.flatnonzero((scores >= threshold) & (scores > 0))
     rows = passing[np.argsort(-scores[passing], kind="stable")]
     here = evidence.query.keyframes["time"][evidence.pairs[rows, 0]]
     there = evidence.reference.keyframes["time"][evidence.pairs[rows, 1]]
@@ -53,6 +53,13 @@ def shared_segments(evidence: Evidence, scores: NDArray[np.float64], threshold: 
         settled |= in_query & (strength < REPEAT_SHARE * strength[seed] if repeats else True)
     segments = [Segment(f.stretch.query, f.stretch.reference, f.score, f.mirrored) for f in _joined(found)]
     return tuple(sorted(segments, key=lambda segment: -segment.score))
+
+
+def best_guess(evidence: Evidence, scores: NDArray[np.float64]) -> Segment:
+    """The stretch around the best pair, for videos that do not match."""
+    best = int(scores.argmax())
+    scene = Extents(evidence).of_scene(best)
+    return Segment(scene.query, scene.reference, float(scores[best]), bool(evidence.verdicts["mirrored"][best]))
 
 
 def _within(times: NDArray[np.float64], interval: Interval, margin: float) -> NDArray[np.bool_]:
@@ -91,7 +98,9 @@ def _joined(found: list[_Found]) -> list[_Found]:
 
 def _continues(a: Stretch, b: Stretch) -> bool:
     if a.alignment and b.alignment:
-        return bool(abs(a.alignment.to_reference(b.query[0]) - b.reference[0]) <= JOIN + 0.1 * abs(b.query[0] - a.query[1]))
+        return bool(
+            abs(a.alignment.to_reference(b.query[0]) - b.reference[0]) <= JOIN + 0.1 * abs(b.query[0] - a.query[1])
+        )
     return b.reference[0] - MARGIN <= a.reference[1] and a.reference[0] <= b.reference[1] + JOIN
 
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from bitstream.descriptor import WINDOW_UNITS
+from bitstream.descriptor import WINDOW_UNITS, Window
 from cdva.kernels import kernel
 
 THUMBNAIL = 32
@@ -45,7 +45,11 @@ class Grey:
     """The part of a frame that is described."""
 
     pixels: NDArray[np.uint8]
-    window: tuple[int, int, int, int]
+    window: Window
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[0]
 
 
 class Frame:
@@ -56,7 +60,7 @@ class Frame:
 
     def _plane(self, index: int) -> tuple[NDArray[np.uint8], int]:
         """Rows with their padding, and the width without it."""
-        plane = self.stored.planes[index]
+        plane: Any = self.stored.planes[index]
         rows = np.frombuffer(plane, np.uint8, plane.height * plane.line_size).reshape(plane.height, -1)
         rows.flags.writeable = False
         return rows, plane.width
@@ -72,11 +76,13 @@ class Frame:
         counts = _rgb_histograms(*self._plane(0), *self._plane(1), self._plane(2)[0])
         return np.asarray(counts / np.sqrt((counts**2).sum(axis=1, keepdims=True)))
 
-    def grey(self, largest_side: int, smallest_side: int = 1, crop_bars: bool = False) -> Grey:
+    def grey(
+        self, largest_side: int, smallest_side: int = 1, crop_bars: bool = False, window: Window | None = None
+    ) -> Grey:
         """The upright, square-pixel grey picture, with its longer side brought within the given bounds."""
         rows, stored_width = self._plane(0)
         luma = self.display.upright(rows[:, :stored_width])
-        window = (_window_without_bars(luma) if crop_bars else None) or WHOLE_FRAME
+        window = window or (_window_without_bars(luma) if crop_bars else None) or WHOLE_FRAME
         left, top, right, bottom = np.array(window) / WINDOW_UNITS
         height, width = luma.shape
         luma = luma[int(top * height) : int(np.ceil(bottom * height)), int(left * width) : int(np.ceil(right * width))]
@@ -86,7 +92,7 @@ class Frame:
         return Grey(np.asarray(cv2.resize(luma, size.astype(int).tolist(), interpolation=method), np.uint8), window)
 
 
-def _window_without_bars(luma: NDArray[np.uint8]) -> tuple[int, int, int, int] | None:
+def _window_without_bars(luma: NDArray[np.uint8]) -> Window | None:
     edges = []
     for lines in (luma[::4].T, luma[:, ::4]):
         brightest = lines.max(axis=1)
@@ -128,5 +134,5 @@ def _rgb_histograms(
             y = 298 * (np.int64(ys[i * width // side]) - 16)  # BT.601, in 256ths
             u, v = np.int64(us[i * chroma_width // side]) - 128, np.int64(vs[i * chroma_width // side]) - 128
             for channel, value in enumerate((y + 409 * v, y - 100 * u - 208 * v, y + 516 * u)):
-                counts[channel, min(max(value >> 11, 0), HISTOGRAM_BINS - 1)] += 1
+                counts[channel, min(max(int(value) >> 11, 0), HISTOGRAM_BINS - 1)] += 1
     return counts

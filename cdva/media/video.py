@@ -50,25 +50,30 @@ class VideoSource:
         if not moving or moving[0].codec_context is None:
             self.close()
             raise MediaError(f"{name}: " + ("its video codec is unknown" if moving else "it holds no video"))
-        self._stream = max(moving, key=lambda s: s.codec_context.width * s.codec_context.height if s.codec_context else 0)
+        self._stream = max(
+            moving, key=lambda s: s.codec_context.width * s.codec_context.height if s.codec_context else 0
+        )
         self._decoder = self._stream.codec_context
         self._decoder.thread_count, self._decoder.thread_type = threads, "AUTO"
         self._decoder.options = {"max_pixels": str(MAX_PIXELS)}
         rate = self._stream.guessed_rate or self._stream.average_rate
         self._period = 1 / float(rate if rate and 0.01 <= rate < 1000 else DEFAULT_RATE)
         self._may_skip = skip_unreferenced and self._decoder.name in SKIPPING_CODECS and self._period < LONGEST_SKIP / 3
+        self._packets = self._last_stamp = 0
         self._reformatter = VideoReformatter()
 
     def close(self) -> None:
         self._container.close()
 
     def frames(self) -> Iterator[Frame]:
-        clock = Clock(self._period, bool(self._container.format.flags & av.format.Flags.ts_discont.value))
-        tick, display = float(self._stream.time_base or 0), Display()
+        clock = Clock(self._period, bool(self._container.format.flags & int(av.format.Flags.ts_discont.value)))
+        tick, display, skipped, stamp = float(self._stream.time_base or 0), Display(), False, None
         for index, stored in enumerate(self._decode()):
             if index == 0:
                 display = _display(stored, float(self._stream.sample_aspect_ratio or 1))
                 self.width, self.height = display.size(stored.width, stored.height)
+                # H.264 may send each field as a packet, and then packets do not count frames.
+                self._may_skip &= not (stored.interlaced_frame and self._decoder.name == "h264")
             stamp = stored.best_effort_timestamp
             time = clock.advance(None if stamp is None else stamp * tick)
             self.duration = time + (stored.duration * tick if clock.trusted and stored.duration > 0 else self._period)
@@ -78,17 +83,22 @@ class VideoSource:
                 self._may_skip = clock.trusted and clock.step <= LONGEST_SKIP
                 if index == FRAMES_BEFORE_SKIPPING or not self._may_skip:
                     self._decoder.skip_frame = "NONREF" if self._may_skip else "DEFAULT"
+                    skipped |= self._may_skip
+            self.frame_count = self._packets if skipped else index + 1
             self.partial |= stored.is_corrupt
             yield Frame(self._as_planar(stored), time, display)
         if not self.width:
             raise MediaError(f"{self._name}: no frame of its video can be decoded")
+        if skipped and stamp is not None and 0 < (undecoded := (self._last_stamp - stamp) * tick) <= LONGEST_SKIP:
+            self.duration += undecoded
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         """Every frame that can be had; damage is noted and passed over."""
         try:
             for packet in self._container.demux(self._stream):
                 if packet.size:
-                    self.frame_count += not packet.is_discard
+                    if not packet.is_discard:
+                        self._packets, self._last_stamp = self._packets + 1, max(self._last_stamp, packet.pts or 0)
                     self.partial |= packet.is_corrupt
                     yield from self._decode_packet(packet)
         except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that appears midway
@@ -118,9 +128,10 @@ def _open_container(file: BinaryIO, name: str) -> av.container.InputContainer:
     options = {"protocol_whitelist": "none", "format_whitelist": allowed}
     arguments: dict[str, Any] = {"container_options": options, **lenient}
     try:
-        return av.open(_Nameless(file), "r", **arguments)
+        container: av.container.InputContainer = av.open(_Nameless(file), "r", **arguments)
     except av.FFmpegError:
         raise MediaError(f"{name}: not a video or a picture that can be read") from None
+    return container
 
 
 def _display(stored: av.VideoFrame, pixel_aspect: float) -> Display:

@@ -34,7 +34,9 @@ def learn_relevance(pairs: Iterable[WarpedPair]) -> tuple[NDArray[np.float32], N
     # Halfway between even spacing and equal shares, so that the sparse ends, where the best points are, get knots too.
     quantiles = np.quantile(values, np.linspace(0.002, 0.998, KNOTS), axis=1)
     knots = (quantiles + np.linspace(quantiles[0], quantiles[-1] + 1e-3, KNOTS)).T / 2
-    hats = [np.interp(row, at, hat).astype("f4") for row, at in zip(values, knots, strict=True) for hat in np.eye(KNOTS)]
+    hats = [
+        np.interp(row, at, hat).astype("f4") for row, at in zip(values, knots, strict=True) for hat in np.eye(KNOTS)
+    ]
     design, weights = np.array(hats), np.zeros(len(hats))
     for _ in range(NEWTON_STEPS):
         chance = 1 / (1 + np.exp(-weights.astype(np.float32) @ design))

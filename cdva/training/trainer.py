@@ -56,5 +56,5 @@ def train(photos: Sequence[Path], seed: int = 0, advance: Callable[[], None] = l
     coded = np.empty(len(components), FEATURE)
     tsqc.quantise(sample.vectors, tsqc.ELEMENTS, coded)
     codes = tsqc.ternary_values(coded).astype(np.float32)
-    moments = codes.T @ codes / len(codes), codes.T @ components / len(codes)
+    moments = (np.asarray(codes.T @ other / len(codes), np.float32) for other in (codes, components))
     return Model(knots, values, mean, projection, parity, centres, rank_weights, residual_means, whitening, *moments)

@@ -1,0 +1,13 @@
+from .api import Descriptor as Descriptor
+from .api import extract as extract
+from .api import load as load
+from .api import match as match
+from .archive.index import Index as Index
+from .errors import ArchiveError as ArchiveError
+from .errors import CdvaError as CdvaError
+from .errors import DescriptorError as DescriptorError
+from .errors import MediaError as MediaError
+from .errors import SettingsError as SettingsError
+from .results import Hit as Hit
+from .results import Match as Match
+from .results import Segment as Segment

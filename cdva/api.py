@@ -1,0 +1,62 @@
+"""One call for each common job."""
+
+import os
+from pathlib import Path
+
+from bitstream import Descriptor
+from cdva.errors import DescriptorError
+from cdva.jobs.extraction import Describe, decode_named
+from cdva.media.inputs import is_descriptor
+from cdva.model import ModelLike, load_model
+from cdva.results import Match
+from cdva.settings import DEFAULT_RATE, Config, make_settings
+
+__all__ = ["Descriptor", "Input", "describe_input", "extract", "load", "match"]
+
+Input = Descriptor | str | os.PathLike[str]
+
+
+def extract(
+    source: str | os.PathLike[str],
+    rate: str = DEFAULT_RATE,
+    *,
+    keyframes: str | None = None,
+    model: ModelLike = None,
+    config: Config = None,
+) -> Descriptor:
+    """Describe a video or a picture in at most `rate` bytes a second: 1K, 4K, 16K, 64K or 256K.
+
+    `keyframes` names a sampler; `config` is a preset's name, a YAML file or a dict of settings.
+    """
+    return describe_input(
+        source, Describe(make_settings(rate, config, sampler=keyframes), load_model(model), threads=0)
+    )
+
+
+def load(path: str | os.PathLike[str]) -> Descriptor:
+    """Read a descriptor that was saved."""
+    if not is_descriptor(Path(path)):
+        raise DescriptorError(f"{os.fspath(path)}: not a cdva descriptor")
+    return decode_named(Path(path).read_bytes(), os.fspath(path))
+
+
+def match(
+    query: Input, reference: Input, *, threshold: float | None = None, model: ModelLike = None, config: Config = None
+) -> Match:
+    """Whether two videos or pictures show the same footage, object or place, and when.
+
+    `threshold` is the score from which they count as matched: 30 lets one unrelated pair in a thousand through, 40 one
+    in ten thousand.
+    """
+    from cdva.matcher import Matcher
+    from cdva.matching.footage import cached_footage
+
+    describe = Describe(make_settings(config=config, threshold=threshold), load_model(model), threads=0)
+    matcher = Matcher(describe.settings.matching)
+    return matcher.match(
+        *(cached_footage(describe_input(side, describe), describe.model) for side in (query, reference))
+    )
+
+
+def describe_input(source: Input, describe: Describe) -> Descriptor:
+    return source if isinstance(source, Descriptor) else decode_named(describe(Path(source)), os.fspath(source))

@@ -1,0 +1,100 @@
+"""A shard: the footage of some videos in one file that is never changed, and is mapped rather than read."""
+
+import json
+import mmap
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitstream import FEATURE
+from bitstream.files import replacing
+from cdva.errors import ArchiveError
+from cdva.matching.footage import KEYFRAME, Footage
+
+MAGIC = b"\x89CDVA-S1"
+PREFACE_BYTES = 512  # the magic, then JSON: the offset and shape of each array
+ALIGNMENT = 64
+
+# Where each video's rows start in the other arrays. One more row closes the last video.
+VIDEO = np.dtype(
+    [(name, "<i8") for name in ("id", "keyframes", "features", "sketch", "sketch_side", "elements")]
+    + [("duration", "<f8")]
+)
+_TYPES: dict[str, Any] = {"videos": VIDEO, "keys": "<u4", "keyframes": KEYFRAME, "features": FEATURE, "sketch": "u1"}
+
+
+def write_shard(path: Path, videos: Sequence[tuple[int, Footage]]) -> int:
+    """Write videos, each with its id, without copying them in memory. Returns the file's checksum."""
+    parts = {name: [getattr(footage, name) for _, footage in videos] for name in _TYPES if name != "videos"}
+    parts["sketch"] = [sketch.reshape(-1) for sketch in parts["sketch"]]
+    table = np.zeros(len(videos) + 1, VIDEO)
+    for name in ("keyframes", "features", "sketch"):
+        table[name][1:] = np.cumsum([len(part) for part in parts[name]])
+    facts = [(video, footage.sketch.shape[1], footage.elements, footage.duration) for video, footage in videos]
+    table[["id", "sketch_side", "elements", "duration"]][:-1] = facts
+    parts["videos"] = [table]
+
+    layout, offset, blocks = {}, PREFACE_BYTES, list[Any]()
+    for name, arrays in parts.items():
+        size = sum(array.nbytes for array in arrays)
+        layout[name] = [offset, sum(map(len, arrays)), *arrays[0].shape[1:]]
+        blocks += [*(array.reshape(-1).view(np.uint8) for array in arrays), bytes(-size % ALIGNMENT)]
+        offset += size + -size % ALIGNMENT
+    checksum = 0
+    with replacing(path) as file:
+        for block in [(MAGIC + json.dumps(layout).encode()).ljust(PREFACE_BYTES), *blocks]:
+            file.write(block)
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+class Shard:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            try:
+                self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                if self._map[: len(MAGIC)] != MAGIC:
+                    raise ValueError
+                layout = json.loads(self._map[len(MAGIC) : PREFACE_BYTES])
+                self._arrays = {name: self._array(kind, *layout[name]) for name, kind in _TYPES.items()}
+                self.videos, self.keys = self._arrays["videos"], self._arrays["keys"]
+                starts = self.videos["keyframes"]
+                if starts[0] or (np.diff(starts) < 0).any() or starts[-1] != len(self.keys) or self.keys.ndim != 2:
+                    raise ValueError
+            except (ValueError, KeyError, TypeError, IndexError, OverflowError):
+                raise self.damaged() from None
+
+    def _array(self, kind: Any, offset: int, *shape: int) -> NDArray[Any]:
+        return np.ndarray(shape, kind, self._map, offset)
+
+    def damaged(self) -> ArchiveError:
+        return ArchiveError(f"{self.path}: this part of the index is damaged; run cdva-index check")
+
+    def checksum(self) -> int:
+        return zlib.crc32(self._map)
+
+    def footage(self, number: int) -> Footage:
+        """A view of the shard's `number`th video."""
+        (_, first, feature, cell, side, elements, duration), (_, last, last_feature, last_cell, *_) = self.videos[
+            number : number + 2
+        ].tolist()
+        keyframes, sketch = self._arrays["keyframes"][first:last], self._arrays["sketch"][cell:last_cell]
+        if not 0 <= side <= 16 or len(sketch) % max(1, side * side) or len(keyframes) != last - first:
+            raise self.damaged()
+        features = self._arrays["features"][feature:last_feature]
+        return Footage(
+            keyframes,
+            features,
+            self.keys[first:last],
+            sketch.reshape(-1 if side else 0, side, side),
+            elements,
+            duration,
+        )
+
+    def __iter__(self) -> Iterator[tuple[int, Footage]]:
+        return ((video, self.footage(number)) for number, video in enumerate(self.videos["id"][:-1].tolist()))

@@ -1,0 +1,117 @@
+"""What all commands share: options, errors and progress. Imports nothing slow, so that --help is quick."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from cdva.errors import CdvaError, explain
+from cdva.jobs.runner import limit_threads, usable_cores
+
+if TYPE_CHECKING:
+    from cdva.media.inputs import Found
+
+FAILURE, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+Inputs = Annotated[
+    list[Path], typer.Argument(metavar="INPUT...", help="Videos, pictures, descriptors or folders.", readable=False)
+]
+IndexFolder = Annotated[Path, typer.Argument(metavar="INDEX", help="The index's folder.")]
+Rate = Annotated[str, typer.Option("--rate", metavar="1K|4K|16K|64K|256K", help="The bound in bytes a second.")]
+Keyframes = Annotated[
+    str | None, typer.Option("--keyframes", metavar="SAMPLER", help="How keyframes are chosen. [default: histogram]")
+]
+ModelFile = Annotated[Path | None, typer.Option("--model", metavar="MODEL", help="A model made by cdva-train.")]
+ConfigFile = Annotated[
+    str | None, typer.Option("--config", metavar="FILE.yaml", help="Settings, or a preset's name: bridget.")
+]
+Threshold = Annotated[
+    float | None, typer.Option("--threshold", metavar="SCORE", help="The score that counts as a match. [default: 30]")
+]
+Jobs = Annotated[int | None, typer.Option("--jobs", min=1, metavar="N", help="Local workers. [default: one a core]")]
+Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+Csv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+
+
+def make_app(help_text: str | None = None) -> typer.Typer:
+    settings = {"help_option_names": ["-h", "--help"]}
+    return typer.Typer(
+        help=help_text,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings=settings,
+    )
+
+
+def printable(text: object) -> str:
+    """A file's name may hold anything; none of it may steer the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def say(message: object) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def complain(error: BaseException) -> None:
+    say(f"{Path(sys.argv[0]).name}: {explain(error)}")
+
+
+def run(command: Callable[[], object], failure: int = FAILURE) -> NoReturn:
+    """Run a command so that bad input, a full disk, Ctrl-C or a closed pipe ends it with one line at most."""
+    limit_threads()
+    try:
+        try:
+            command()
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except (CdvaError, OSError, MemoryError) as error:
+        if not isinstance(error, BrokenPipeError):
+            complain(error)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries to flush again, aloud
+        sys.exit(PIPE_CLOSED if isinstance(error, BrokenPipeError) else failure)
+    sys.exit(0)
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
+    """A bar on a terminal, and nothing elsewhere. Gives the function that advances it."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = *bars.Progress.get_default_columns(), bars.MofNCompleteColumn()
+    with bars.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda: bar.advance(task)
+
+
+def warn_about(name: object, partial: bool, blank: bool) -> None:
+    if partial:
+        say(f"{name}: partial: it is cut short or damaged, and only what could be decoded is described")
+    if blank:
+        say(f"{name}: it is black or featureless, and has nothing to match")
+
+
+def found_inputs(inputs: list[Path]) -> "list[Found]":
+    from cdva.media.inputs import find_inputs
+
+    if not (found := find_inputs(inputs)):
+        raise CdvaError(f"{', '.join(map(str, inputs))}: no videos, pictures or descriptors there")
+    return found
+
+
+def decoder_threads(files: int, jobs: int | None, scheduler: str | None) -> int:
+    """Cores that no other file needs go to the decoder."""
+    return 1 if scheduler else max(1, (jobs or usable_cores()) // files)

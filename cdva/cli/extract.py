@@ -1,0 +1,54 @@
+"""cdva-extract"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cdva.cli import common
+from cdva.settings import DEFAULT_RATE, make_settings
+
+app = common.make_app()
+
+
+@app.command()
+def extract(
+    inputs: common.Inputs,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="DIR", help="Write here, mirroring folders.")
+    ] = None,
+    rate: common.Rate = DEFAULT_RATE,
+    keyframes: common.Keyframes = None,
+    model: common.ModelFile = None,
+    config: common.ConfigFile = None,
+    jobs: common.Jobs = None,
+    scheduler: common.Scheduler = None,
+) -> None:
+    """Describe videos and pictures: clip.mp4 gives clip.mp4.cdva. What is up to date is skipped."""
+    from cdva.jobs.batch import extract_files
+    from cdva.jobs.extraction import Describe
+    from cdva.jobs.runner import make_runner
+    from cdva.media.inputs import SUFFIX, descriptor_path
+    from cdva.model import load_model
+
+    settings, found = make_settings(rate, config, sampler=keyframes), common.found_inputs(inputs)
+    describe = Describe(settings, load_model(model), common.decoder_threads(len(found), jobs, scheduler))
+    places = [output / item.relative if output else item.path for item in found]
+    targets = [place if place.suffix.lower() == SUFFIX else descriptor_path(place) for place in places]
+    pairs = [(item.path, target) for item, target in zip(found, targets, strict=True)]
+    made = failed = size = 0
+    with make_runner(jobs, scheduler) as runner, common.progress("Extracting", len(pairs)) as advance:
+        for written in extract_files(pairs, describe, runner, describe.is_current):
+            if written.error:
+                common.complain(written.error)
+                failed += 1
+            elif descriptor := written.descriptor:
+                common.warn_about(pairs[written.position][0], descriptor.header.partial, descriptor.blank)
+                made, size = made + 1, size + len(descriptor.data)
+            advance()
+    common.say(f"{made} extracted ({size:,} bytes), {len(pairs) - made - failed} up to date, {failed} failed")
+    raise typer.Exit(common.FAILURE if failed else 0)
+
+
+def main() -> None:
+    common.run(app)

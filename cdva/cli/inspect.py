@@ -1,0 +1,74 @@
+"""cdva-inspect"""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from cdva.cli import common
+from cdva.cli.output import clock, span
+from cdva.settings import DEFAULT_RATE, RATES, make_settings
+
+if TYPE_CHECKING:
+    from bitstream import Descriptor
+
+app = common.make_app()
+
+
+def facts_of(descriptor: "Descriptor") -> dict[str, Any]:
+    from bitstream import FORMAT_VERSION
+    from bitstream.sizes import part_sizes
+
+    header = descriptor.header
+    return {
+        "format_version": FORMAT_VERSION,
+        "id": header.source.hex(),
+        "model": header.model.hex(),
+        "rate": next((name for name, rate in RATES.items() if rate == header.rate), str(header.rate)),
+        "picture": header.picture,
+        "partial": header.partial,
+        "duration": descriptor.duration,
+        "width": header.width,
+        "height": header.height,
+        "frames": header.frames,
+        "shots": len(descriptor.shots),
+        "keyframes": len(descriptor.keyframes),
+        "features": sum(len(keyframe.features) for keyframe in descriptor.keyframes),
+        "bytes": {"total": len(descriptor.data)} | part_sizes(descriptor),
+        "bytes_per_second": round(len(descriptor.data) / max(1, descriptor.duration)),
+        "shot_times": descriptor.shots,
+        "keyframe_times": [keyframe.time_ms / 1000 for keyframe in descriptor.keyframes],
+    }
+
+
+@app.command()
+def inspect(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A descriptor, or a video or a picture to describe.")],
+    as_json: common.Json = False,
+    shots: Annotated[bool, typer.Option("--shots", help="List the shots too.")] = False,
+    rate: common.Rate = DEFAULT_RATE,
+    model: common.ModelFile = None,
+    config: common.ConfigFile = None,
+) -> None:
+    """Show what a descriptor holds, and where its bytes go."""
+    from cdva.api import describe_input
+    from cdva.jobs.extraction import Describe
+    from cdva.model import load_model
+
+    descriptor = describe_input(file, Describe(make_settings(rate, config), load_model(model), threads=0))
+    common.warn_about(file, descriptor.header.partial, descriptor.blank)
+    facts: dict[str, Any] = {"file": file} | facts_of(descriptor)
+    if as_json:
+        print(json.dumps(facts))
+        return
+    facts["duration"] = clock(descriptor.duration)
+    facts["bytes"] = ", ".join(f"{part} {size:,}" for part, size in facts["bytes"].items())
+    for name, value in facts.items():
+        if not isinstance(value, list):
+            print(f"{name.replace('_', ' '):17}{common.printable(value)}")
+    for number, shot in enumerate(descriptor.shots if shots else [], 1):
+        print(f"shot {number:<12}{span(shot)}")
+
+
+def main() -> None:
+    common.run(app)

@@ -1,0 +1,46 @@
+"""cdva-match"""
+
+from typing import Annotated
+
+import typer
+
+from cdva.cli import common
+from cdva.cli.output import Printer
+from cdva.settings import DEFAULT_RATE, make_settings
+
+NO_MATCH = 1
+
+app = common.make_app()
+
+
+@app.command()
+def match(
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="A video, a picture or a descriptor.")],
+    reference: Annotated[str, typer.Argument(metavar="REFERENCE", help="Another.")],
+    as_json: common.Json = False,
+    as_csv: common.Csv = False,
+    threshold: common.Threshold = None,
+    rate: common.Rate = DEFAULT_RATE,
+    model: common.ModelFile = None,
+    config: common.ConfigFile = None,
+) -> None:
+    """Say whether two videos show the same footage, object or place, and when.
+
+    Exits with 0 for a match, 1 for none and 2 for an error.
+    """
+    from cdva import api
+    from cdva.jobs.extraction import Describe
+    from cdva.model import load_model
+
+    printer = Printer(as_json, as_csv)
+    describe = Describe(make_settings(rate, config, threshold=threshold), load_model(model), threads=0)
+    ours, theirs = (api.describe_input(name, describe) for name in (query, reference))
+    for name, descriptor in ((query, ours), (reference, theirs)):
+        common.warn_about(name, descriptor.header.partial, descriptor.blank)
+    result = api.match(ours, theirs, threshold=threshold, model=describe.model, config=config)
+    printer.match(query, reference, result)
+    raise typer.Exit(0 if result.matched else NO_MATCH)
+
+
+def main() -> None:
+    common.run(app)

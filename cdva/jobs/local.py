@@ -1,0 +1,85 @@
+"""Local worker processes.
+
+The standard pools lose every job in flight when one worker dies. Here each worker has its own pipe and one job, so a
+crash is pinned on the file that caused it.
+"""
+
+import logging
+import multiprocessing
+import signal
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+from cdva.errors import CdvaError
+from cdva.jobs.runner import CRASHED, PATIENCE, Item, Outcome, Runner, Value, attempt, limit_threads
+from cdva.jobs.watchdog import watched
+
+
+def _serve(pipe: Connection, patience: float, speaks: bool) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    limit_threads()
+    logging.getLogger("cdva").disabled = not speaks
+    with suppress(EOFError, OSError):
+        while True:
+            job = pipe.recv()
+            with watched(patience):
+                answer = attempt(*job)
+            pipe.send(answer)
+
+
+class LocalRunner(Runner):
+    """Starts workers as they are needed, and keeps them from one batch to the next."""
+
+    def __init__(self, jobs: int, patience: float = PATIENCE) -> None:
+        self._jobs, self._patience = jobs, patience
+        self._workers: dict[Any, Any] = {}  # by our end of the pipe
+        self._idle: list[Any] = []
+
+    def _start(self) -> Any:
+        context = multiprocessing.get_context("spawn")  # forking is unsafe once libraries have started threads
+        ours, theirs = context.Pipe()
+        worker = context.Process(target=_serve, args=(theirs, self._patience, not self._workers), daemon=True)
+        worker.start()
+        theirs.close()
+        self._workers[ours] = worker
+        return ours
+
+    def _stop(self, pipe: Any) -> None:
+        worker = self._workers.pop(pipe)
+        worker.kill()
+        worker.join()
+        pipe.close()
+
+    def run(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Outcome[Item, Value]]:
+        queue, busy = enumerate(items), dict[Any, tuple[int, Item]]()
+
+        def hand_out() -> None:
+            while len(busy) < self._jobs and (job := next(queue, None)):
+                pipe = self._idle.pop() if self._idle else self._start()
+                busy[pipe] = job
+                with suppress(OSError):  # a dead worker shows when it is read from
+                    pipe.send((function, job[1]))
+
+        try:
+            hand_out()
+            while busy:
+                pipe: Any = wait(list(busy))[0]
+                try:
+                    value, error = pipe.recv()
+                    self._idle.append(pipe)
+                except (EOFError, OSError):
+                    value, error = None, CdvaError(f"{busy[pipe][1]}: {CRASHED}")
+                    self._stop(pipe)
+                position, item = busy.pop(pipe)
+                hand_out()
+                yield Outcome(position, item, value, error)
+        finally:
+            for pipe in busy.keys() & self._workers.keys():
+                self._stop(pipe)
+
+    def close(self) -> None:
+        self._idle.clear()
+        for pipe in list(self._workers):
+            self._stop(pipe)

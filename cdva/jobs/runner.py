@@ -1,0 +1,89 @@
+"""One way to run a batch: in this process, in local workers or on a Dask cluster."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, Self, TypeVar
+
+from cdva.errors import CdvaError, explain
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+PATIENCE = 300.0  # seconds without a sign of life after which a job counts as hung
+CRASHED = "the worker crashed or hung on it"
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Item, Value]):
+    """What became of one item: a value, or an error that names the item."""
+
+    position: int
+    item: Item
+    value: Value | None
+    error: Exception | None = None
+
+    def result(self) -> Value:
+        if self.error:
+            raise self.error
+        return self.value  # type: ignore[return-value]
+
+
+def attempt(function: Callable[[Item], Value], item: Item) -> tuple[Value | None, Exception | None]:
+    """Run one job. Whatever goes wrong costs this item only."""
+    try:
+        return function(item), None
+    except (CdvaError, OSError) as error:
+        return None, error
+    except Exception as error:
+        return None, CdvaError(f"{item}: {explain(error)}")
+
+
+class Runner(ABC):
+    """Functions and items must be picklable, and an item's `str` must name it to the user."""
+
+    @abstractmethod
+    def run(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Outcome[Item, Value]]:
+        """Outcomes as they finish. Items are taken only as workers come free."""
+
+    def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+        """All values, in order; the first error is raised."""
+        return [outcome.result() for outcome in sorted(self.run(function, items), key=lambda done: done.position)]
+
+    def close(self) -> None:  # noqa: B027
+        """Stop whatever is still running."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: Any) -> None:
+        self.close()
+
+
+class InlineRunner(Runner):
+    def run(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Outcome[Item, Value]]:
+        for position, item in enumerate(items):
+            yield Outcome(position, item, *attempt(function, item))
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def limit_threads() -> None:
+    """Work is shared out by process, so libraries must not start threads of their own. Call before importing them."""
+    for name in _THREAD_LIMITS:
+        os.environ.setdefault(name, "1")
+
+
+def make_runner(jobs: int | None = None, scheduler: str | None = None) -> Runner:
+    """Workers on a cluster if there is an address, else so many local ones: by default, one a core."""
+    if scheduler:
+        from cdva.jobs.cluster import ClusterRunner
+
+        return ClusterRunner(scheduler)
+    from cdva.jobs.local import LocalRunner
+
+    return LocalRunner(jobs or usable_cores())

@@ -1,0 +1,1 @@
+"""MPEG's evaluation: its lists, its logs and its command line."""

@@ -1,0 +1,1 @@
+"""cdva-cxm: the command line and the logs of MPEG's reference software."""

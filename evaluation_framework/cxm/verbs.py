@@ -1,0 +1,131 @@
+"""What cdva-cxm's three subcommands do. Each gives log rows, and reports the items that fail."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from cdva import api
+from cdva.cli.common import decoder_threads, printable
+from cdva.errors import CdvaError
+from cdva.jobs.batch import extract_files
+from cdva.jobs.extraction import Describe
+from cdva.jobs.runner import make_runner
+from cdva.model import load_model
+from cdva.results import Match
+from cdva.settings import TOP, make_settings
+from evaluation_framework.cxm.arguments import Arguments
+from evaluation_framework.cxm.logs import Row
+from evaluation_framework.lists import Line, read_list
+
+CACHED_DESCRIPTORS = 1024
+
+Fail = Callable[[Exception], None]
+
+
+def _describe(rate: int, threads: int = 1) -> Describe:
+    return Describe(make_settings(f"{rate or 256}K", os.environ.get("CDVA_CONFIG") or None), load_model(), threads)
+
+
+def one_interval(match: Match) -> tuple[float, float]:
+    """The logs have room for one interval of the query: the best, with any others that lie close to it."""
+    if not match.guess:
+        return -1.0, -1.0
+    start, end = match.guess.query
+    for segment in sorted(match.segments, key=lambda other: abs(other.query[0] - start)):
+        if max(segment.query[0] - end, start - segment.query[1]) < end - start:
+            start, end = min(start, segment.query[0]), max(end, segment.query[1])
+    return round(start, 3), round(end, 3)
+
+
+def extract(arguments: Arguments, lines: list[Line], fail: Fail) -> Iterator[Row]:
+    from bitstream.sizes import part_sizes
+
+    def is_kept(_source: Path, target: Path) -> bool:
+        return arguments.keep and target.exists() and target.stat().st_size > 0
+
+    listing, names = arguments.listing, [line.names[0] for line in lines]
+    jobs = [(listing.parent / name, arguments.descriptor(listing, name, arguments.rate)) for name in names]
+    describe = _describe(arguments.rate, decoder_threads(max(1, len(jobs)), None, None))
+    with make_runner() as runner:
+        for written in extract_files(jobs, describe, runner, is_kept):
+            number, name, descriptor = written.position + 1, names[written.position], written.descriptor
+            if written.error:
+                fail(written.error)
+                continue
+            if not descriptor:
+                yield number, name, *[0] * 10
+                continue
+            frames, seconds, size = descriptor.header.frames, descriptor.duration, len(descriptor.data)
+            keyframes, shots, parts = len(descriptor.keyframes), descriptor.shots, [0] * 4
+            if arguments.sizes:
+                sizes = part_sizes(descriptor)
+                parts = [
+                    sizes["header"],
+                    size - sizes["header"] - sizes["local"] - sizes["coordinates"],
+                    sizes["local"],
+                    sizes["coordinates"],
+                ]
+            if arguments.text:
+                print(
+                    f"[{number}/{len(lines)}]: {printable(name)} "
+                    f"({frames} frames, {seconds:g} s, {frames / seconds:g} fps) -> "
+                    f"{size} [bytes], {size / seconds:g} [byte/s], {keyframes} [key frames], {len(shots)} [shots]"
+                )
+            for start, end in shots if arguments.verbose else []:
+                print(f"{printable(name)}: segment from {start:g} to {end:g} s")
+            yield number, name, frames, seconds, frames / seconds, size, *parts, keyframes, len(shots)
+
+
+def match(arguments: Arguments, lines: list[Line], fail: Fail) -> Iterator[Row]:
+    from cdva.matcher import Matcher
+    from cdva.matching.footage import Footage, make_footage
+
+    describe, listing = _describe(arguments.rate), arguments.listing
+    matcher = Matcher(describe.settings.matching)
+
+    @lru_cache(CACHED_DESCRIPTORS)
+    def footage(name: str, rate: int) -> Footage:
+        return make_footage(api.load(arguments.descriptor(listing, name, rate)), describe.model)
+
+    for number, line in enumerate(lines, 1):
+        sides = (line.names[0], arguments.rate), (line.names[1], arguments.reference_rate)
+        if arguments.verbose:
+            print(*(printable(arguments.descriptor(listing, *side)) for side in sides))
+        try:
+            result = matcher.match(footage(*sides[0]), footage(*sides[1]))
+        except (CdvaError, OSError) as error:
+            fail(error)
+            continue
+        start, end = one_interval(result)
+        if arguments.text:
+            names = " vs ".join(map(printable, line.names[:2]))
+            print(f"[{number}/{len(lines)}]: {names} -> {result.score:g} [score], {start:g} [s], {end:g} [s]")
+        yield number, *line.names[:2], result.score, start, end
+
+
+def retrieve(arguments: Arguments, lines: list[Line], fail: Fail) -> Iterator[Row]:
+    from cdva.archive.index import Index
+    from cdva.jobs.searching import search_files
+
+    describe, names = _describe(arguments.rate), [line.names[0] for line in lines]
+    listed: dict[str, list[str]] = {}
+    for name in dict.fromkeys(line.names[0] for line in read_list(arguments.database)):
+        listed.setdefault(
+            os.path.abspath(arguments.descriptor(arguments.database, name, arguments.reference_rate)), []
+        ).append(name)
+    queries = [arguments.descriptor(arguments.listing, name, arguments.rate) for name in names]
+    with tempfile.TemporaryDirectory(prefix="cdva-") as folder, Index(folder) as index, make_runner() as runner:
+        for added in index.add_files(map(Path, listed), describe, runner):
+            if added.error:
+                fail(added.error)
+        for answer in search_files(index, queries, describe, TOP, runner):
+            if answer.error:
+                fail(answer.error)
+                continue
+            number, query = answer.position + 1, names[answer.position]
+            found = [(name, hit) for hit in answer.hits for path in sorted(hit.paths) for name in listed[path]][:TOP]
+            if arguments.text:
+                print(printable(f"[{number}/{len(lines)}]: {', '.join([query, *(name for name, _ in found)])}"))
+            yield from ((number, query, name, hit.score, *one_interval(hit)) for name, hit in found)
