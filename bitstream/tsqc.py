@@ -57,7 +57,7 @@ def to_symbols(features: Features, elements: int) -> NDArray[np.int64]:
         moved = (words[:, None] >> shifts).view(np.int64)
         return np.asarray(_BASE_3[moved & 15] + 2 * _BASE_3[moved >> HALF & 15])
 
-    return (digits(features["even"]) + 3**GROUP * digits(features["odd"])).ravel()
+    return np.ravel(digits(features["even"]) + 3**GROUP * digits(features["odd"]))
 
 
 def from_symbols(symbols: NDArray[np.int32], elements: int, out: Features) -> None:

@@ -36,7 +36,7 @@ def _popcount(_context: Any, word: Any) -> Any:
 popcount: Callable[[Any], Any] = intrinsic(_popcount)
 
 
-class _CompileNotice(event.Listener):
+class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Numba raises this event only when its cache has no answer."""
 
     given = False

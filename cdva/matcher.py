@@ -7,22 +7,22 @@ from numpy.typing import NDArray
 
 from cdva.matching.calibration import evidence_for, score_of
 from cdva.matching.evidence import Evidence
+from cdva.matching.extent import Extents
 from cdva.matching.footage import Footage
 from cdva.matching.pairing import likely_pairs, nearest_keys
 from cdva.matching.product import outer_segment, product_scores
+from cdva.matching.second_look import confirm_by_motion, look_around
 from cdva.matching.timeline import best_guess, shared_segments
 from cdva.results import Match, Segment
 from cdva.settings import Matching
 from cdva.stages import Verifier, make_stage
 
-PROMISING = 0.85  # geometric score from which the best pair's neighbours are checked too
-NEARLY = 0.4  # share of the evidence for a match from which those of any query keyframe's best pair are
-
 
 @dataclass(frozen=True)
 class Weighed:
     evidence: Evidence
-    scores: NDArray[np.float64]  # one for each of its rows
+    extents: Extents
+    scores: NDArray[np.float64]  # one for each row of the evidence
 
     @property
     def score(self) -> float:
@@ -41,23 +41,20 @@ class Matcher:
             pairs = nearest_keys(query.keys, reference.keys, self.settings.shortlist)
         else:
             pairs = likely_pairs(query.keys, reference.keys)
-        return self.locate(self.weigh(query, reference, pairs, len(query.keyframes) * len(reference.keyframes)))
+        evidence = Evidence(query, reference, self.verifier)
+        return self.locate(self.weigh(evidence, pairs, len(query.keyframes) * len(reference.keyframes)))
 
-    def weigh(
-        self,
-        query: Footage,
-        reference: Footage,
-        pairs: NDArray[np.int64],
-        chances: float,
-        earlier: Evidence | None = None,
-    ) -> Weighed:
-        """Score a shortlist drawn from `chances` keyframe pairs, together with any that were checked earlier."""
-        evidence = earlier or Evidence(query, reference, self.verifier)
+    def weigh(self, evidence: Evidence, pairs: NDArray[np.int64], chances: float) -> Weighed:
+        """Add a shortlist, drawn from `chances` keyframe pairs, to the evidence, and score it all."""
         evidence.check(pairs)
+        extents = Extents(evidence)
         if self.settings.scoring == "product":
-            return Weighed(evidence, product_scores(evidence, self.settings))
-        self._look_around(evidence, evidence_for(self.settings.threshold, chances))
-        return Weighed(evidence, score_of(evidence.fused(self.settings.fusion), chances))
+            return Weighed(evidence, extents, product_scores(evidence, self.settings))
+        needed = evidence_for(Matching.threshold, chances)  # the default, so that a score does not depend on the option
+        look_around(evidence, needed)
+        strengths = evidence.fused(self.settings.fusion)
+        confirm_by_motion(evidence, extents, strengths, needed)
+        return Weighed(evidence, extents, score_of(strengths, chances))
 
     def locate(self, weighed: Weighed) -> Match:
         """Give the verdict, and say where."""
@@ -67,15 +64,7 @@ class Matcher:
         if self.settings.scoring == "product":
             segments: tuple[Segment, ...] = (outer_segment(evidence, weighed.scores, min(threshold, score)),)
         elif score >= threshold:
-            segments = shared_segments(evidence, weighed.scores, threshold)
+            segments = shared_segments(evidence, weighed.extents, weighed.scores, threshold)
         else:
-            segments = (best_guess(evidence, weighed.scores),)
+            segments = (best_guess(evidence, weighed.extents, weighed.scores),)
         return Match(score, score >= threshold, segments if score >= threshold else (), segments[0])
-
-    def _look_around(self, evidence: Evidence, needed: float) -> None:
-        """Spend a few more checks where they may change the verdict."""
-        scores = evidence.verdicts["score"]
-        if scores.max() >= PROMISING:
-            bests = evidence.best_rows()
-            undecided = bests[(scores[bests] >= max(PROMISING, NEARLY * needed)) & (scores[bests] < needed / NEARLY)]
-            evidence.check_around(np.append(undecided, scores.argmax()))

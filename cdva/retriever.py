@@ -12,6 +12,7 @@ from cdva.archive.snapshot import Part
 from cdva.jobs.runner import Runner
 from cdva.jobs.watchdog import still_working
 from cdva.matcher import Matcher
+from cdva.matching.evidence import Evidence
 from cdva.matching.footage import Footage
 from cdva.matching.pairing import likely_pairs
 from cdva.matching.product import local_score
@@ -80,11 +81,11 @@ class Rerank:
         by_local_score = self.settings.scoring == "product"  # D5.3, 7.4
         for place, pairs in still_working(self.pairs.items()):
             reference = shard.footage(place)
-            weighed = matcher.weigh(self.query, reference, pairs, self.chances)
+            weighed = matcher.weigh(Evidence(self.query, reference, matcher.verifier), pairs, self.chances)
             if weighed.score >= self.settings.threshold and not by_local_score:
                 # The shortlist found the video; its other keyframes may hold more of the query.
                 more = likely_pairs(self.query.keys, reference.keys)
-                weighed = matcher.weigh(self.query, reference, more, self.chances, weighed.evidence)
+                weighed = matcher.weigh(weighed.evidence, more, self.chances)
             score = local_score(weighed.evidence) if by_local_score else weighed.score
             ranked.append((score, int(shard.videos["id"][place]), weighed))
         ranked.sort(key=lambda row: (-row[0], row[1]))

@@ -32,11 +32,12 @@ class Extraction:
     largest_side: Annotated[int, 64, 765] = 640  # pixels that features are found in
     smallest_side: Annotated[int, 1, 765] = 400  # smaller pictures are enlarged
     crop_bars: bool = True
-    features: Annotated[int, 8, 1023] = 300
-    elements: Annotated[int, range(8, 65, 8)] = 64  # ternary values a feature
-    keyframe_bytes: Annotated[int, 128, 1 << 18] = 3000  # a keyframe gets no more, whatever the rate leaves over
+    features: Annotated[int, 8, 1023] = 270
+    elements: Annotated[int, range(8, 65, 8)] = 56  # ternary values a feature
+    keyframe_bytes: Annotated[int, 128, 1 << 18] = 2930  # a keyframe gets no more, whatever the rate leaves over
+    least_share: Annotated[float, 0, 1] = 1.0  # of those, for the keyframe of a brief span
     picture_bytes: Annotated[int, 128, 1 << 18] = 3380
-    reuse_distance: Annotated[int, 0, 128] = 14  # a code this near one of the last keyframe is replaced by it
+    reuse_distance: Annotated[int, 0, 128] = 13  # a code this near one of the last keyframe is replaced by it
     global_clusters: Annotated[int, 0, 1016] = 1016  # at most; the model may have fewer
     global_bits: Annotated[int, (8, 16, 24, 32)] = 32
     sketch_side: Annotated[int, (0, 4, 8, 16)] = 8
@@ -70,12 +71,12 @@ class Settings:
 # What each preset changes. Under a rate's name stands what it changes at that rate only.
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
-        "1K": {"features": 140, "elements": 40, "keyframe_bytes": 1000, "reuse_distance": 9}
+        "1K": {"features": 170, "elements": 40, "keyframe_bytes": 1400, "reuse_distance": 9}
         | {"global_clusters": 28, "global_bits": 16, "sketch_side": 4, "shortest_span": 1.0},
-        "4K": {"features": 240, "keyframe_bytes": 2400},
-        "64K": {"features": 450, "keyframe_bytes": 7000, "picture_bytes": 7000, "longest_span": 1.6}
+        "4K": {"features": 220, "elements": 48, "keyframe_bytes": 2200, "reuse_distance": 11},
+        "64K": {"features": 450, "elements": 64, "keyframe_bytes": 7000, "picture_bytes": 7000, "longest_span": 1.6}
         | {"shortest_span": 0.6, "reuse_distance": 10},
-        "256K": {"features": 600, "keyframe_bytes": 9500, "picture_bytes": 9500, "longest_span": 1.0}
+        "256K": {"features": 600, "elements": 64, "keyframe_bytes": 9500, "picture_bytes": 9500, "longest_span": 1.0}
         | {"shortest_span": 0.5, "reuse_distance": 8, "skip_unreferenced": False},
     },
     # D5.3 section 7: CDVS mode 0 on keyframes that are coded one by one, DISTRAT, and the product score.
@@ -85,6 +86,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "histogram_threshold": 0.7,
         "smallest_side": 1,
         "crop_bars": False,
+        "features": 300,
         "elements": 40,
         "keyframe_bytes": 16384,
         "picture_bytes": 16384,

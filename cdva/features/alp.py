@@ -51,7 +51,7 @@ class Alp:
             points[:, : SIGMA + 1] *= 2**index
             _silence_duplicates(found[len(found) - finer :], points)
             found, finer = np.concatenate([found, points]), len(points)
-        return found[found[:, RESPONSE] != 0]
+        return found.compress(found[:, RESPONSE] != 0, axis=0)
 
 
 @kernel

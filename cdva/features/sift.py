@@ -22,7 +22,7 @@ CELL_WIDTH = 3.5  # in sigmas, as are the next three
 ORIENTATION_RADIUS = 3.75
 ORIENTATION_BLUR = 0.8
 DESCRIPTOR_BLUR = 0.7
-SECOND_PEAK = 0.8  # of the first, to give a second feature
+SECOND_PEAK = 0.92  # of the first, to give a second feature
 _BASE_SIGMA = float(SIGMAS[0])
 
 _ROW, _COLUMN, _BIN = np.indices((4, 4, 8)).reshape(3, -1)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitstream import tsqc
-from bitstream.descriptor import Features
-from cdva.kernels import kernel
+from bitstream.descriptor import GRID, Features
+from cdva.kernels import kernel, popcount
 from cdva.matching.correspondences import (
     IMAGINARY,
     OTHER_SIGMA,
@@ -36,7 +36,11 @@ APART = 4.0  # sigmas between two features; nearer ones share pixels, and so are
 POWER_STEPS = 6
 INLIER_SHARE = 0.35  # of the eigenvector's largest entry
 MIRRORED_PRIOR = TURNED_PRIOR = 0.75  # most true matches are upright, so others need more evidence
-CHANCE_AT_ONE_PAIR, CHANCE_GROWTH = 0.083, 0.15  # what 1% of unrelated pairs reach: this x (n x m) ** that
+TURNED = 0.6  # radians
+SMALL_PATCH = 0.1  # of a picture; inliers within less, as on two faces or two words, count for less
+# What 1% of unrelated pairs reach with n and m features of e elements: CHANCE x (n x m) ** 0.15 / e ** (1/3).
+CHANCE = 0.3
+OVERLAY_SCORE = 1.5  # an overlay this clear also makes the two global descriptors alike
 FRAME_PRIOR = 30.0**2  # pixels squared; inliers spread less than this leave the affine map near a similarity
 
 
@@ -144,6 +148,18 @@ def fit_affine(table: NDArray[Any], support: NDArray[Any]) -> NDArray[np.float64
 
 
 @kernel
+def _spread(table: NDArray[Any], support: NDArray[Any], first: int, keyframe: Any) -> float:
+    """The share of a picture that the inliers would cover if they lay evenly; `first` is the column of their x."""
+    total = x = y = xx = xy = yy = 1e-12
+    for k in range(len(table)):
+        weight, u, v = support[k] ** 2, table[k, first], table[k, first + 1]
+        total, x, y = total + weight, x + weight * u, y + weight * v
+        xx, xy, yy = xx + weight * u * u, xy + weight * u * v, yy + weight * v * v
+    xx, xy, yy = (xx - x * x / total) / total + GRID**2, (xy - x * y / total) / total, (yy - y * y / total) / total + GRID**2
+    return float(12 * np.sqrt(max(xx * yy - xy * xy, 0.0)) / (keyframe["width"] * keyframe["height"]))
+
+
+@kernel
 def _between_frames(fit: NDArray[Any], mirrored: int, query: Any, reference: Any) -> NDArray[np.float32]:
     """A map between the pictures' pixels as one between the whole frames."""
     affine = np.empty((2, 3), np.float32)
@@ -172,7 +188,7 @@ def _verify(
         b = reference_features[reference["first"] : reference["first"] + reference["count"]]
         if min(len(a), len(b)) < 3:
             continue
-        chance = CHANCE_AT_ONE_PAIR * max(len(a) * len(b), 60 * 60) ** CHANCE_GROWTH
+        chance = CHANCE * max(len(a) * len(b), 60 * 60) ** 0.15 / popcount(mask) ** (1 / 3)
         of_a, of_b = neighbours(a, b, mask)
         for mirrored in range(2):
             offered = correspondences(a, b, candidates(of_a[mirrored], of_b[mirrored]), mirrored)
@@ -188,10 +204,13 @@ def _verify(
                 if kind and not rest_agrees(
                     kind, table, support, affine, query, reference, query_sketch, reference_sketch
                 ):
+                    verdict["overlaid"] |= score > OVERLAY_SCORE
                     offered = without_overlay(kind, offered, query, reference)
                     continue
                 turn = abs(np.arctan2(fit[1, 0] - fit[0, 1], fit[0, 0] + fit[1, 1]))
-                score *= 1 - (1 - TURNED_PRIOR) * min(1.0, turn / 0.6)
+                score *= 1 - (1 - TURNED_PRIOR) * min(1.0, turn / TURNED)
+                spread = max(_spread(table, support, X, query), _spread(table, support, U, reference))
+                score *= min(1.0, spread / SMALL_PATCH) ** 0.3
                 if score > verdict["score"]:
                     verdict["score"], verdict["mirrored"] = score, mirrored
                     for k in range(6):

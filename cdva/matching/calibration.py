@@ -1,23 +1,35 @@
 """From evidence to a score that means the same for two pictures and for two hours of video.
 
-A score of s says that chance would give such evidence 10^(-s/10) times between unrelated videos of these lengths:
-20 is once in a hundred pairs, 30 once in a thousand.
+A score of s says that chance would give such evidence at most about 10^(-s/10) times between unrelated videos of
+these lengths: 20 is once in a hundred pairs, 30 once in a thousand.
 """
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Of two unrelated keyframes, the share whose evidence exceeds x falls as RATE_AT_ONE x x^-TAIL. Measured by
-# tools/calibrate.py; look-alikes such as two faces make the tail this heavy.
-RATE_AT_ONE = 0.002
-TAIL = 3.2
+# Two kinds of unrelated keyframes pass a level of evidence; tools/calibrate.py measures their sum.
+ACCIDENTS, ACCIDENT_FALL = 1.5e-2, 6.0  # points that line up by luck: this share passes 1, and then a power law
+LOOK_ALIKES, LOOK_ALIKE_FALL = 1.5e-4, 2.2  # faces, lettering, windows: this share of pairs, and then exponential
+
+_LEVELS = np.geomspace(0.01, 1e4, 2000)
+
+
+def chance_rate(evidence: Any) -> Any:
+    """The share of unrelated keyframe pairs that reach this evidence."""
+    luck = ACCIDENTS / np.maximum(evidence, 1e-6) ** ACCIDENT_FALL
+    return luck + LOOK_ALIKES * np.exp(-evidence / LOOK_ALIKE_FALL)
+
+
+_RARITIES = -np.log10(chance_rate(_LEVELS))
 
 
 def score_of(evidence: NDArray[np.float64], chances: float) -> NDArray[np.float64]:
     """`chances` is how many keyframe pairs could have given the evidence."""
-    return np.asarray(10 * np.log10(1 + evidence**TAIL / (RATE_AT_ONE * chances)))
+    return np.asarray(10 / np.log(10) * np.log1p(1 / (chance_rate(evidence) * chances)) * (evidence > 0))
 
 
 def evidence_for(score: float, chances: float) -> float:
     """The inverse of `score_of`."""
-    return float(((10 ** min(score / 10, 30) - 1) * RATE_AT_ONE * chances) ** (1 / TAIL))
+    return float(np.interp(np.log10((10 ** (score / 10) - 1) * chances), _RARITIES, _LEVELS))

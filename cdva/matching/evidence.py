@@ -88,5 +88,6 @@ def _fuse(
             fused[row] = total if fusion else own
             continue
         alike = min(1 - hamming(query_keys, i, reference_keys, j) / (16 * query_keys.shape[1]), GLOBAL_CAP)
+        alike = min(alike, 0.0) if verdicts[row]["overlaid"] else alike
         fused[row] = max(total / count ** (1 - INDEPENDENCE), 0.7 * own) * np.exp(GLOBAL_WEIGHT * alike)
     return fused

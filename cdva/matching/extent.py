@@ -15,6 +15,7 @@ REACH = 5.0  # seconds; a shot's end this near to the last matching keyframe is 
 SUPPORTING = 1.5  # score at which a pair near a match carries it on
 CORE = 3.0  # seconds either side of the keyframe that alignment looks at
 SLACK = 2.5  # seconds by which the two keyframes may be of different instants
+FARTHEST = 15.0  # seconds from the reference's keyframe that alignment looks
 GROWTH = 40.0  # seconds either side that one alignment is followed; the next pair takes over from there
 COPY_MOTION = 0.7  # correlation of changes from which the footage is the same, not only the scene
 STILL_COPY = 0.9, 6.0  # or, where nothing moves: likeness of the sketches, and score
@@ -49,21 +50,26 @@ class Extents:
             intervals.append((first if start - first <= REACH else start, last if last - end <= REACH else end))
         return Stretch(*intervals)  # type: ignore[arg-type]
 
-    def of_copy(self, row: int) -> Stretch:
-        """The same, but to a fraction of a second where the sketches show that the very footage is shared."""
-        scene, verdicts = self.of_scene(row), self._evidence.verdicts
-        i, j = self._evidence.pairs[row]
-        here, there = float(self._query.keyframes["time"][i]), float(self._reference.keyframes["time"][j])
-        core = max(scene.query[0], here - CORE), min(scene.query[1], here + CORE)
+    def _core(self, row: int, scene: Stretch) -> tuple[float, Interval]:
+        """The time of the row's query keyframe, and the part of the scene around it."""
+        here = float(self._query.keyframes["time"][self._evidence.pairs[row, 0]])
+        return here, (max(scene.query[0], here - CORE), min(scene.query[1], here + CORE))
+
+    def alignment(self, row: int, scene: Stretch | None = None) -> Alignment | None:
+        """How the query around this row's keyframe best fits the reference in time."""
+        scene, verdicts, rows = scene or self.of_scene(row), self._evidence.verdicts, self._support(row)
+        here, core = self._core(row, scene)
+        there = float(self._reference.keyframes["time"][self._evidence.pairs[row, 1]])
         # In a still scene every keyframe matches, so the copy may lie anywhere among them.
-        within = there - 2 * (here - core[0]) - SLACK, there + 2 * (core[1] - here) + SLACK
-        within = (
-            max(min(within[0], scene.reference[0]), there - 15),
-            min(max(within[1], scene.reference[1]), there + 15),
-        )
-        rows = self._support(row)
+        first = max(min(there - 2 * (here - core[0]) - SLACK, scene.reference[0]), there - FARTHEST)
+        last = min(max(there + 2 * (core[1] - here) + SLACK, scene.reference[1]), there + FARTHEST)
         affines = list(verdicts["affine"][rows[np.argsort(-verdicts["score"][rows])[:2]]])
-        alignment = align(self._query, self._reference, core, within, whole_frame(verdicts["affine"][row]) + affines)
+        return align(self._query, self._reference, core, (first, last), whole_frame(verdicts["affine"][row]) + affines)
+
+    def of_copy(self, row: int) -> Stretch:
+        """Like `of_scene`, but to a fraction of a second where the sketches show that the very footage is shared."""
+        scene, verdicts, (i, j) = self.of_scene(row), self._evidence.verdicts, self._evidence.pairs[row]
+        alignment, (here, core) = self.alignment(row, scene), self._core(row, scene)
         if alignment and alignment.motion >= COPY_MOTION:
             interval = self._follow(alignment, here, self._shots[0][self._query.keyframes["shot"][i]])
             interval = max(interval[0], self._query.limits[0]), min(interval[1], self._query.limits[1])

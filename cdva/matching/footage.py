@@ -23,7 +23,8 @@ KEYFRAME = np.dtype(
 
 # What geometry says of two keyframes. About one unrelated pair in a hundred scores above 1. The affine map takes the
 # query's frame to the reference's, both measured from 0 to 1; it is all zeros if the verifier gives none.
-VERDICT = np.dtype([("score", "<f4"), ("mirrored", "<i4"), ("affine", "<f4", (2, 3))])
+# `overlaid` says that the two share an overlay, which was left out of the score.
+VERDICT = np.dtype([("score", "<f4"), ("mirrored", "<i2"), ("overlaid", "<i2"), ("affine", "<f4", (2, 3))])
 
 
 @dataclass(frozen=True, eq=False)

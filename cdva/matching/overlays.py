@@ -1,6 +1,6 @@
 """Telling shared footage from a shared logo, banner, subtitle or watermark.
 
-An overlay is upright, and either hugs the top or the bottom of both frames or sits at one place in both. Inliers of
+An overlay either hugs the top or the bottom of both frames, or sits upright at one place in both. Inliers of
 that kind count only if the rest of the two frames agrees, which the sketches show.
 """
 
@@ -48,13 +48,20 @@ def _pinned(row: NDArray[Any], query: Any, reference: Any) -> bool:
 
 
 @kernel
+def _in_band(y: float, keyframe: Any) -> bool:
+    """Near the top or the bottom of the frame, or of the picture between its bars."""
+    share = y / keyframe["height"]
+    return bool(max(abs(share - 0.5), abs(keyframe["top"] + share * keyframe["down"] - 0.5)) > 0.5 - BAND)
+
+
+@kernel
 def overlay_kind(row: NDArray[Any], query: Any, reference: Any) -> int:
     """What kind of overlay a correspondence could belong to."""
-    if 1 < row[TURN] < ANGLES - 1:
-        return GENUINE
-    if min(abs(row[Y] / query["height"] - 0.5), abs(row[V] / reference["height"] - 0.5)) > 0.5 - BAND:
+    # At any turn: letters and logos also match their own reflections.
+    if _in_band(row[Y], query) and _in_band(row[V], reference):
         return IN_BANDS
-    return PINNED if row[X] > 0 and _pinned(row, query, reference) else GENUINE
+    upright = row[X] > 0 and not 1 < row[TURN] < ANGLES - 1
+    return PINNED if upright and _pinned(row, query, reference) else GENUINE
 
 
 @kernel

@@ -23,9 +23,9 @@ class _Found:
     mirrored: bool
 
 
-def shared_segments(evidence: Evidence, scores: NDArray[np.float64], threshold: float) -> tuple[Segment, ...]:
+def shared_segments(evidence: Evidence, extents: Extents, scores: NDArray[np.float64], threshold: float) -> tuple[Segment, ...]:
     """One segment for each stretch, best first. The strongest pair that is not yet explained starts the next."""
-    extents, passing = Extents(evidence), np.flatnonzero((scores >= threshold) & (scores > 0))
+    passing = np.flatnonzero((scores >= threshold) & (scores > 0))
     rows = passing[np.argsort(-scores[passing], kind="stable")]
     here = evidence.query.keyframes["time"][evidence.pairs[rows, 0]]
     there = evidence.reference.keyframes["time"][evidence.pairs[rows, 1]]
@@ -55,10 +55,10 @@ def shared_segments(evidence: Evidence, scores: NDArray[np.float64], threshold: 
     return tuple(sorted(segments, key=lambda segment: -segment.score))
 
 
-def best_guess(evidence: Evidence, scores: NDArray[np.float64]) -> Segment:
+def best_guess(evidence: Evidence, extents: Extents, scores: NDArray[np.float64]) -> Segment:
     """The stretch around the best pair, for videos that do not match."""
     best = int(scores.argmax())
-    scene = Extents(evidence).of_scene(best)
+    scene = extents.of_scene(best)
     return Segment(scene.query, scene.reference, float(scores[best]), bool(evidence.verdicts["mirrored"][best]))
 
 

@@ -20,6 +20,7 @@ DEFAULT_RATE = 25
 SKIPPING_CODECS = frozenset({"h264", "mpeg1video", "mpeg2video", "mpeg4"})
 FRAMES_BEFORE_SKIPPING = 3  # shows whether timestamps can be trusted; without them every frame must be counted
 LONGEST_SKIP = 0.17  # seconds; if skipping leaves a wider hole, cuts would be misplaced, and it is given up
+_TIMESTAMPS_MAY_LEAP = 0x200  # AVFMT_TS_DISCONT
 # Demuxers that follow names inside a file, or draw any text file as a video.
 REFUSED_FORMATS = frozenset({"concat", "hls", "dash", "imf", "sdp", "tty", "bin", "xbin", "adf", "idf"})
 
@@ -66,7 +67,7 @@ class VideoSource:
         self._container.close()
 
     def frames(self) -> Iterator[Frame]:
-        clock = Clock(self._period, bool(self._container.format.flags & int(av.format.Flags.ts_discont.value)))
+        clock = Clock(self._period, bool(self._container.format.flags & _TIMESTAMPS_MAY_LEAP))
         tick, display, skipped, stamp = float(self._stream.time_base or 0), Display(), False, None
         for index, stored in enumerate(self._decode()):
             if index == 0:

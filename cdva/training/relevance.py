@@ -10,7 +10,7 @@ from cdva.training.pairs import features_of, require_examples, true_pairs
 from cdva.training.warps import WarpedPair
 
 KNOTS = 10
-CANDIDATES, RIVALS = 1000, 400  # features of the photograph that are judged, and of its warp that they must find
+CANDIDATES, RIVALS = 1000, 200  # features of the photograph that are judged, and of its warp that they must find
 NEWTON_STEPS = 8
 
 

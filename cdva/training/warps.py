@@ -1,5 +1,7 @@
 """Known changes of viewpoint and quality, which turn single photographs into matching pairs."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +16,13 @@ def warp(grey: NDArray[np.uint8], rng: np.random.Generator) -> tuple[NDArray[np.
     height, width = grey.shape
     other_view = rng.random() < 0.5
     tilt = rng.uniform(1, MAX_TILT if other_view else 1.2)
-    zoom = 2 ** rng.uniform(-1.2, 0.8)
+    zoom = 2 ** rng.uniform(-1.3, 0.4)
     axis = _rotation(rng.uniform(0, np.pi))
     linear = zoom * _rotation(rng.normal(0, 0.3)) @ axis @ np.diag([tilt**0.5, tilt**-0.5]) @ axis.T
     centre = np.array([width, height]) / 2
-    matrix = np.column_stack([linear, centre * (1 + rng.uniform(-0.3, 0.3, 2)) - linear @ centre])
+    matrix = np.column_stack([linear, centre * (1 + rng.uniform(-0.2, 0.2, 2)) - linear @ centre])
     source = cv2.GaussianBlur(grey, (0, 0), 0.5 / zoom) if zoom < 0.8 else grey
-    view = cv2.warpAffine(source, matrix, (width, height), borderMode=cv2.BORDER_REFLECT).astype(np.float32)
+    view: NDArray[Any] = cv2.warpAffine(source, matrix, (width, height), borderMode=cv2.BORDER_REFLECT).astype(np.float32)
     if other_view:
         view = _relight(_add_parallax(view, rng), rng)
     view = 255 * (np.clip(view, 0, 255) / 255) ** np.float32(2 ** rng.uniform(-0.8, 0.8))
