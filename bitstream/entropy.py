@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from bitstream.errors import BitstreamError, require
 
 TOTAL = 1 << 24
+_NOTHING = np.empty(0, np.int32)
 
 
 class Table:
@@ -81,6 +82,8 @@ class Decoder:
         self._coder = constriction.stream.queue.RangeDecoder(np.frombuffer(data, ">u4").astype(np.uint32))
 
     def _get(self, model: Any, count: int) -> NDArray[np.int32]:
+        if not count:
+            return _NOTHING
         try:
             symbols: NDArray[np.int32] = self._coder.decode(model, count)
         except AssertionError:

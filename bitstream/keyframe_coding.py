@@ -11,8 +11,8 @@ from bitstream.errors import require
 from bitstream.global_coding import decode_global, encode_global, no_global_code
 from bitstream.local_coding import decode_features, encode_features
 
-# Opens a shot; has its own window; ms since the last span, up to the keyframe, and after it; new features; words.
-_FIELDS = "bool, bool, ue, ue, ue, u10, ue"
+_FIELDS = "bool, bool, bool, u10, u13"  # opens a shot; has its own window; has long times; new features; words
+_SHORT_TIMES, _LONG_TIMES = "u12, u13, u13", "u30, u30, u30"  # ms since the last span, up to the keyframe, and after it
 _WINDOW = "u8, u8, u8, u8, u10, u10"
 
 
@@ -41,14 +41,17 @@ def encode_keyframe(keyframe: Keyframe, previous: Keyframe | None, layout: Layou
     own_window = previous is None or (keyframe.window, keyframe.size) != (previous.window, previous.size)
     gap = keyframe.start_ms - (previous.end_ms if previous else 0)
     times = gap, keyframe.time_ms - keyframe.start_ms, keyframe.end_ms - keyframe.time_ms
-    fields = pack(_FIELDS, keyframe.opens_shot, own_window, *times, new, len(stream) // 4)
+    long_times = times[0] >= 1 << 12 or max(times) >= 1 << 13
+    fields = pack(_FIELDS, keyframe.opens_shot, own_window, long_times, new, len(stream) // 4)
+    fields += pack(_LONG_TIMES if long_times else _SHORT_TIMES, *times)
     if own_window:
         fields += pack(_WINDOW, *keyframe.window, *keyframe.size)
     return Record(fields.to_bytes() + stream, replace(keyframe, features=features), new)
 
 
 def decode_keyframe(reader: Reader, previous: Keyframe | None, layout: Layout) -> Keyframe:
-    opens_shot, own_window, gap, lead, rest, new, words = reader.read_list(_FIELDS)
+    opens_shot, own_window, long_times, new, words = reader.read_list(_FIELDS)
+    gap, lead, rest = reader.read_list(_LONG_TIMES if long_times else _SHORT_TIMES)
     require(previous or (opens_shot and own_window), "the first keyframe refers to an earlier one")
     if previous and not own_window:
         window, size = previous.window, previous.size

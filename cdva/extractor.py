@@ -57,7 +57,7 @@ class Extractor:
                 end = max(_ms(min(span.end, source.duration)), start + 1)
                 placing = min(max(_ms(span.frame.time), start), end), start, end, span.opens_shot or not shot_is_open
                 keyframe = Keyframe(*placing, grey.window, grey.size, *self.describe(grey.pixels))
-                wanted = chosen.picture_bytes if source.picture else self._worth(keyframe)
+                wanted = chosen.picture_bytes if source.picture else chosen.keyframe_bytes
                 budget = min(wanted, self._earned(writer, end))
                 if record := fit_keyframe(keyframe, writer, budget, chosen.reuse_distance):
                     writer.add(record)
@@ -68,12 +68,6 @@ class Extractor:
         header = Header(*origin, *extent, source.picture, source.partial, self.layout)
         sketcher.finish(sketch_samples(header))
         return writer.finish(header)
-
-    def _worth(self, keyframe: Keyframe) -> int:
-        """In fast motion, more keyframes of fewer bytes each find more: a brief span gets less."""
-        chosen = self.settings.extraction
-        share = (keyframe.end_ms - keyframe.start_ms) / 1000 / chosen.longest_span
-        return round(chosen.keyframe_bytes * min(1.0, max(chosen.least_share, share**0.5)))
 
     def _earned(self, writer: Writer, until_ms: int) -> int:
         """The unspent bytes that the rate allows so far, so that the file keeps its bound wherever the video ends."""

@@ -35,7 +35,6 @@ class Extraction:
     features: Annotated[int, 8, 1023] = 270
     elements: Annotated[int, range(8, 65, 8)] = 56  # ternary values a feature
     keyframe_bytes: Annotated[int, 128, 1 << 18] = 2930  # a keyframe gets no more, whatever the rate leaves over
-    least_share: Annotated[float, 0, 1] = 1.0  # of those, for the keyframe of a brief span
     picture_bytes: Annotated[int, 128, 1 << 18] = 3380
     reuse_distance: Annotated[int, 0, 128] = 13  # a code this near one of the last keyframe is replaced by it
     global_clusters: Annotated[int, 0, 1016] = 1016  # at most; the model may have fewer

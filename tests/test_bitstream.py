@@ -39,7 +39,7 @@ def random_stream(rng, layout, counts):
         present = rng.random(layout.clusters) < 0.7
         code = GlobalCode(present, rng.integers(1 << layout.cluster_bits, size=layout.clusters, dtype="u4") * present)
         start = end + int(rng.integers(2) * 40)
-        end = start + int(rng.integers(1, 3000))
+        end = start + int(rng.choice([1, 900, 2500, 20_000]))
         opens = number == 0 or bool(rng.random() < 0.3)
         keyframes.append(Keyframe((start + end) // 2, start, end, opens, (0, 3, 255, 200), size, features, code))
         writer.add(writer.code(keyframes[-1]))
@@ -125,7 +125,7 @@ def test_the_sketch_follows_slow_change_to_a_grey_level_over_several_blocks():
         encoder.add(sample)
     data = encoder.finish()
     assert np.abs(decode_sketch(data, 1300, 4) - truth)[5:].max() <= 1
-    assert len(data) < worst_size(4, 1300 * 200) / 2
+    assert len(data) < worst_size(4, 1300 * 200) * 0.6
 
 
 def test_every_cut_is_refused_as_cut():

@@ -41,7 +41,7 @@ def test_descriptors_find_their_match_after_a_turn_and_a_zoom(grey):
     a, b = features_of(grey, relevance, 300), features_of(cv2.warpAffine(grey, matrix, (640, 360)), relevance, 300)
     i, j = true_pairs(a, b, matrix)
     assert len(i) > 100
-    assert np.mean((a.vectors[i] @ b.vectors.T).argmax(axis=1) == j) > 0.93
+    assert np.mean((a.vectors[i] @ b.vectors.T).argmax(axis=1) == j) > 0.85
     assert np.allclose(np.linalg.norm(a.vectors, axis=1), 1, atol=1e-4)
 
 

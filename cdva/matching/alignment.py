@@ -67,8 +67,14 @@ def align(
     return max(found, key=lambda alignment: alignment.merit, default=None)
 
 
-def likeness_over(query: Footage, reference: Footage, alignment: Alignment, samples: slice) -> NDArray[np.float32]:
-    """The correlation of each of the query's samples with the reference at the aligned time, or at its nearer end."""
+def likeness_over(
+    query: Footage, reference: Footage, alignment: Alignment, samples: slice, anchor: float
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Two correlations for each of the query's samples with the reference at the aligned time, or at its nearer end.
+
+    The first is of the pictures; the second of how they differ from those at the `anchor` time, in which an overlay
+    or bars have no say.
+    """
     positions = alignment.to_reference((np.arange(samples.start, samples.stop) + 0.5) * PERIOD) / PERIOD - 0.5
     positions = positions.clip(0, len(reference.sketch) - 1)
     first = int(positions[0])
@@ -76,7 +82,9 @@ def likeness_over(query: Footage, reference: Footage, alignment: Alignment, samp
     b = _normalised(cell_values(reference.sketch[first : int(positions[-1]) + 2], alignment.cells[1]))
     before, late = (positions - first).astype(np.int64), positions[:, None] % 1
     b = b[before] * (1 - late) + b[np.minimum(before + 1, len(b) - 1)] * late
-    return np.asarray(1 - ((a - b) ** 2).mean(axis=1) / 2, np.float32)
+    at = min(max(int(anchor / PERIOD) - samples.start, 0), len(a) - 1)
+    errors, changes = ((a - b) ** 2).mean(axis=1), ((a - a[at]) ** 2 + (b - b[at]) ** 2).mean(axis=1)
+    return 1 - errors / 2, 1 - np.maximum(errors - 2 * errors[at], 0) / (changes + NOISE**2)
 
 
 def whole_frame(affine: NDArray[np.float32]) -> list[NDArray[np.float32]]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from cdva.kernels import kernel
 
 PROBES = 4  # points a side that stand for a cell
+CENTRAL_PROBE = PROBES + 1
 FEWEST_INSIDE = 0.8  # share of a cell that must lie in the other frame
 
 

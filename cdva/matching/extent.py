@@ -14,11 +14,12 @@ from cdva.results import Interval
 REACH = 5.0  # seconds; a shot's end this near to the last matching keyframe is taken to be the match's
 SUPPORTING = 1.5  # score at which a pair near a match carries it on
 CORE = 3.0  # seconds either side of the keyframe that alignment looks at
-SLACK = 2.5  # seconds by which the two keyframes may be of different instants
+SLACK = 3.5  # seconds by which the two keyframes may be of different instants
 FARTHEST = 15.0  # seconds from the reference's keyframe that alignment looks
 GROWTH = 40.0  # seconds either side that one alignment is followed; the next pair takes over from there
 COPY_MOTION = 0.7  # correlation of changes from which the footage is the same, not only the scene
-STILL_COPY = 0.9, 6.0  # or, where nothing moves: likeness of the sketches, and score
+SOME_MOTION = 0.4  # from which a change of speed is believed
+STILL_COPY = 0.5, 5.0  # a copy in which little moves is known by the likeness of the sketches, and by its score
 AT_OUR_CUT, AT_THEIR_CUT = 0.6, 0.25  # seconds of agreement that ending on a shot boundary is worth
 
 
@@ -76,8 +77,9 @@ class Extents:
             return Stretch(interval, self._mapped(alignment, interval), alignment)
         if alignment and alignment.likeness >= STILL_COPY[0] and verdicts["score"][row] >= STILL_COPY[1]:
             start, end = self._shots[1][self._reference.keyframes["shot"][j]].tolist()
-            length = min(scene.query[1] - scene.query[0], end - start)
-            middle = alignment.to_reference(sum(core) / 2) + (sum(scene.query) - sum(core)) / 2
+            speed = alignment.speed if alignment.motion >= SOME_MOTION else 1.0
+            length = min(speed * (scene.query[1] - scene.query[0]), end - start)
+            middle = alignment.to_reference(sum(core) / 2) + speed * (sum(scene.query) - sum(core)) / 2
             first = min(max(middle - length / 2, start), end - length)
             return Stretch(scene.query, (first, first + length))
         return scene
@@ -102,13 +104,13 @@ class Extents:
     def _follow(self, alignment: Alignment, here: float, shot: NDArray[np.float64]) -> Interval:
         """Go both ways from a keyframe for as long as the sketches agree, and end on a cut if one is near."""
         samples = samples_within((here - GROWTH, here + GROWTH + PERIOD), self._query)
-        likeness = likeness_over(self._query, self._reference, alignment, samples)
+        likeness, changes_alike = likeness_over(self._query, self._reference, alignment, samples, here)
         edges = np.arange(samples.start, samples.stop + 1) * PERIOD
         middles = edges[1:] - PERIOD / 2
         # Within its own shot a copy is presumed to go on; beyond it, it must show that it does.
-        strict = max(0.6, 0.9 - 2 * (1 - alignment.likeness))
-        needed = np.where((middles > shot[0]) & (middles < shot[1]), strict - 0.3, strict)
-        gains = ((likeness - needed) / (1 - needed)).clip(-2, 1)
+        strict, inside = max(0.6, 0.9 - 2 * (1 - alignment.likeness)), (middles > shot[0]) & (middles < shot[1])
+        needed = np.where(inside, strict - 0.3, strict)
+        gains = ((np.where(inside, likeness, np.minimum(likeness, changes_alike)) - needed) / (1 - needed)).clip(-2, 1)
         there = alignment.to_reference(middles)
         gains[(there < 0) | (there > self._reference.duration)] = -3 if alignment.motion > 0.9 else -0.7
         total = np.concatenate([[0], np.cumsum(gains) * PERIOD])

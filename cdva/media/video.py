@@ -20,6 +20,9 @@ DEFAULT_RATE = 25
 SKIPPING_CODECS = frozenset({"h264", "mpeg1video", "mpeg2video", "mpeg4"})
 FRAMES_BEFORE_SKIPPING = 3  # shows whether timestamps can be trusted; without them every frame must be counted
 LONGEST_SKIP = 0.17  # seconds; if skipping leaves a wider hole, cuts would be misplaced, and it is given up
+FORMATS_WITH_DURATIONS = frozenset({"matroska,webm", "mov,mp4,m4a,3gp,3g2,mj2", "mxf"})  # others estimate theirs
+MISSING_SECONDS, ABSURD_FACTOR = 1.0, 1000  # a header that promises more than this, but not absurdly more, is believed
+TRANSPORT_PACKET_LENGTHS = 188, 192, 204
 _TIMESTAMPS_MAY_LEAP = 0x200  # AVFMT_TS_DISCONT
 # Demuxers that follow names inside a file, or draw any text file as a video.
 REFUSED_FORMATS = frozenset({"concat", "hls", "dash", "imf", "sdp", "tty", "bin", "xbin", "adf", "idf"})
@@ -95,16 +98,29 @@ class VideoSource:
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         """Every frame that can be had; damage is noted and passed over."""
+        reached = 0.0  # by any stream, as the sound may outlast the picture
         try:
-            for packet in self._container.demux(self._stream):
-                if packet.size:
+            for packet in self._container.demux():
+                if packet.pts is not None and packet.time_base:
+                    tick = packet.time_base.numerator / packet.time_base.denominator
+                    reached = max(reached, (packet.pts + (packet.duration or 0)) * tick)
+                if packet.size and packet.stream_index == self._stream.index:
                     if not packet.is_discard:
                         self._packets, self._last_stamp = self._packets + 1, max(self._last_stamp, packet.pts or 0)
                     self.partial |= packet.is_corrupt
                     yield from self._decode_packet(packet)
         except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that appears midway
             self.partial = True
+        self.partial |= self._ends_early(reached)
         yield from self._decode_packet(None)
+
+    def _ends_early(self, reached: float) -> bool:
+        """Whether the container shows that more should have come."""
+        kind = self._container.format.name
+        if kind == "mpegts":
+            return all(self._container.size % length for length in TRANSPORT_PACKET_LENGTHS)
+        promised = (self._container.duration or 0) / av.time_base
+        return kind in FORMATS_WITH_DURATIONS and 0 < reached + MISSING_SECONDS < promised < ABSURD_FACTOR * reached
 
     def _decode_packet(self, packet: Any) -> list[av.VideoFrame]:
         try:
