@@ -18,6 +18,11 @@ lint: $(VENV)/dev.installed
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+# PyTorch first, at a release of which a small CPU build may be at hand.
+$(VENV)/dev.installed: FIRST = torch==2.13.0
+$(VENV)/demo.installed: FIRST = pip
+
 $(VENV)/%.installed: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install --quiet $(FIRST)
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	@touch $@

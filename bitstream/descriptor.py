@@ -17,6 +17,7 @@ SCALES = 16  # half octaves: sigma = 2 ** ((scale + 1) / 2) pixels
 ANGLES = 16  # from +x towards +y, with y pointing down
 WINDOW_UNITS = 255
 SKETCH_PERIOD_MS = 200
+LOOK_BYTES = 128
 
 # `even` and `odd` hold the ternary code; see `bitstream.tsqc`. `x` and `y` count cells.
 FEATURE = np.dtype([("even", "<u8"), ("odd", "<u8"), ("x", "u1"), ("y", "u1"), ("scale", "u1"), ("angle", "u1")])
@@ -73,6 +74,15 @@ class Keyframe:
     global_code: GlobalCode
 
 
+@dataclass(frozen=True, eq=False)
+class Looks:
+    """The deep profile: what a network saw in some keyframes. Each stands for its shot, until the next."""
+
+    network: bytes  # 8 bytes that name the network and all that was done to its output
+    keyframes: NDArray[np.int64]  # their numbers, rising
+    codes: NDArray[np.uint8]  # (n, 128)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Descriptor:
     """A video, as far as matching needs it. Made only by decoding `data`, so saving and loading changes nothing."""
@@ -80,6 +90,7 @@ class Descriptor:
     header: Header
     keyframes: tuple[Keyframe, ...]
     sketch: NDArray[np.uint8]  # (samples, side, side): the video at a few pixels, five times a second
+    looks: Looks | None
     data: bytes
 
     @property

@@ -8,7 +8,7 @@ from bitstream.global_coding import encode_global
 from bitstream.keyframe_coding import coding_context
 from bitstream.local_coding import encode_features
 from bitstream.sections import split_sections
-from bitstream.syntax import SKETCH
+from bitstream.syntax import LOOKS, SKETCH
 
 
 def part_sizes(descriptor: Descriptor) -> dict[str, int]:
@@ -24,10 +24,12 @@ def part_sizes(descriptor: Descriptor) -> dict[str, int]:
         new += encode_features(local_stream, keyframe.features, features, keyframe.size, layout.elements)[1]
         previous = keyframe
     codes = round(new * layout.elements * math.log2(3) / 8)
+    sections = split_sections(descriptor.data)
     sizes = {
         "global": len(global_stream.finish()),
         "local": codes,
         "coordinates": max(0, len(local_stream.finish()) - codes),
-        "sketch": len(split_sections(descriptor.data)[SKETCH]),
+        "sketch": len(sections[SKETCH]),
+        "deep": len(sections.get(LOOKS, b"")),
     }
     return {"header": len(descriptor.data) - sum(sizes.values())} | sizes

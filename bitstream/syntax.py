@@ -8,14 +8,15 @@ from bitstring import Bits, Reader, ReadError, pack
 from numpy.typing import NDArray
 
 from bitstream import tsqc
-from bitstream.descriptor import MAX_DURATION_MS, SKETCH_PERIOD_MS, Descriptor, Header, Keyframe, Layout
+from bitstream.descriptor import MAX_DURATION_MS, SKETCH_PERIOD_MS, Descriptor, Header, Keyframe, Layout, Looks
 from bitstream.errors import BitstreamError, require
 from bitstream.keyframe_coding import Record, decode_keyframe, encode_keyframe
+from bitstream.look_coding import IDENTITY_BYTES, RECORD, decode_looks, encode_looks
 from bitstream.sections import MAGIC, PREAMBLE_BYTES, SECTION_OVERHEAD, join_sections, split_sections
 from bitstream.sketch_coding import SketchEncoder, decode_sketch, worst_size
 
 # A reader must refuse a capital tag that it does not know, and skips any other.
-HEADER, KEYFRAMES, SKETCH = b"H", b"K", b"S"
+HEADER, KEYFRAMES, SKETCH, LOOKS = b"H", b"K", b"S", b"d"
 MAX_SKETCH_SIDE = 16
 
 _HEADER_FIELDS = "bytes12, bytes8, bytes4, u24, u16, u16, u32, u32, bool, bool, u7, u10, u6, u7"
@@ -25,8 +26,10 @@ _HEADER_BYTES = 43
 class Writer:
     """Builds a bitstream keyframe by keyframe, keeping only its bytes."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, deep: bool = False) -> None:
+        self.layout, self._deep = layout, deep
+        self.looked: list[int] = []  # the keyframes that will have a look
+        self._count = 0
         self.last: Keyframe | None = None
         self._records = bytearray()
         self._sketch = SketchEncoder(layout.sketch_side)
@@ -37,7 +40,11 @@ class Writer:
 
     def add(self, record: Record) -> None:
         self._records += record.data
-        self.last = record.keyframe
+        self.last, self._count = record.keyframe, self._count + 1
+
+    def promise_look(self) -> None:
+        """Keep room for a look of the last keyframe."""
+        self.looked.append(self._count - 1)
 
     def add_sketch_sample(self, sample: NDArray[np.float32]) -> None:
         """There must be `sketch_samples(header)` of these in the end."""
@@ -46,14 +53,16 @@ class Writer:
     def size_at_most(self, duration_ms: int) -> int:
         """A bound on the file's size if no keyframe is added and the video is this long."""
         framing = PREAMBLE_BYTES + 3 * SECTION_OVERHEAD + _HEADER_BYTES
+        framing += self._deep * (SECTION_OVERHEAD + IDENTITY_BYTES) + len(self.looked) * RECORD.itemsize
         return framing + len(self._records) + worst_size(self.layout.sketch_side, duration_ms)
 
-    def finish(self, header: Header) -> bytes:
+    def finish(self, header: Header, looks: Looks | None = None) -> bytes:
         if self._sketch.samples != sketch_samples(header):
             raise ValueError("the sketch is not as long as the video")
         *facts, layout = astuple(header)
         fields = pack(_HEADER_FIELDS, *facts, *layout).to_bytes()
-        return join_sections({HEADER: fields, KEYFRAMES: bytes(self._records), SKETCH: self._sketch.finish()})
+        sections = {HEADER: fields, KEYFRAMES: bytes(self._records), SKETCH: self._sketch.finish()}
+        return join_sections(sections | ({LOOKS: encode_looks(looks)} if looks else {}))
 
 
 def sketch_samples(header: Header) -> int:
@@ -95,7 +104,8 @@ def decode(data: bytes) -> Descriptor:
     except ReadError:
         raise BitstreamError("invalid descriptor: a keyframe runs past its section") from None
     sketch = decode_sketch(sections[SKETCH], sketch_samples(header), header.layout.sketch_side)
-    return Descriptor(header, tuple(keyframes), sketch, data)
+    looks = decode_looks(sections[LOOKS], len(keyframes)) if LOOKS in sections else None
+    return Descriptor(header, tuple(keyframes), sketch, looks, data)
 
 
 def load(path: str | os.PathLike[str]) -> Descriptor:

@@ -20,16 +20,22 @@ def extract(
     source: str | os.PathLike[str],
     rate: str = DEFAULT_RATE,
     *,
+    deep: bool | None = None,
+    network: str | os.PathLike[str] | None = None,
     keyframes: str | None = None,
     model: ModelLike = None,
     config: Config = None,
 ) -> Descriptor:
     """Describe a video or a picture in at most `rate` bytes a second: 1K, 4K, 16K, 64K or 256K.
 
+    `deep` adds what a pretrained `network` sees, and needs the extra [deep].
     `keyframes` names a sampler; `config` is a preset's name, a YAML file or a dict of settings.
     """
     return describe_input(
-        source, Describe(make_settings(rate, config, sampler=keyframes), load_model(model), threads=0)
+        source,
+        Describe(
+            make_settings(rate, config, sampler=keyframes, deep=deep, network=network), load_model(model), threads=0
+        ),
     )
 
 
@@ -41,17 +47,23 @@ def load(path: str | os.PathLike[str]) -> Descriptor:
 
 
 def match(
-    query: Input, reference: Input, *, threshold: float | None = None, model: ModelLike = None, config: Config = None
+    query: Input,
+    reference: Input,
+    *,
+    threshold: float | None = None,
+    deep: bool | None = None,
+    model: ModelLike = None,
+    config: Config = None,
 ) -> Match:
     """Whether two videos or pictures show the same footage, object or place, and when.
 
     `threshold` is the score from which they count as matched: 30 lets one unrelated pair in a thousand through, 40 one
-    in ten thousand.
+    in ten thousand. `deep` is for inputs that are not descriptors yet.
     """
     from cdva.matcher import Matcher
     from cdva.matching.footage import cached_footage
 
-    describe = Describe(make_settings(config=config, threshold=threshold), load_model(model), threads=0)
+    describe = Describe(make_settings(config=config, threshold=threshold, deep=deep), load_model(model), threads=0)
     matcher = Matcher(describe.settings.matching)
     return matcher.match(
         *(cached_footage(describe_input(side, describe), describe.model) for side in (query, reference))

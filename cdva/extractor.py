@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 from bitstream import Header, Keyframe, Layout, Writer
 from bitstream.descriptor import Features, GlobalCode
+from bitstream.look_coding import RECORD
 from bitstream.syntax import sketch_samples
 from cdva.aggregation.rvdw import binarise
+from cdva.deep.looker import Looker
 from cdva.features.budget import fit_keyframe
 from cdva.features.quantisation import quantise
 from cdva.features.scale_space import build_scale_space
@@ -47,7 +49,8 @@ class Extractor:
 
     def extract(self, path: Path, threads: int = 1, region: Region | None = None) -> bytes:
         """`threads` are the decoder's; with a `region`, only that part of each keyframe is described."""
-        chosen, writer = self.settings.extraction, Writer(self.layout)
+        chosen = self.settings.extraction
+        writer, looker = Writer(self.layout, chosen.deep), Looker(chosen.network) if chosen.deep else None
         sketcher, shot_is_open = Sketcher(writer), False
         with open_source(path, threads, chosen.skip_unreferenced) as source:
             for span in self.sampler.sample(sketcher.watch(still_working(source.frames())), self.settings):
@@ -58,16 +61,20 @@ class Extractor:
                 placing = min(max(_ms(span.frame.time), start), end), start, end, span.opens_shot or not shot_is_open
                 keyframe = Keyframe(*placing, grey.window, grey.size, *self.describe(grey.pixels))
                 wanted = chosen.picture_bytes if source.picture else chosen.keyframe_bytes
-                budget = min(wanted, self._earned(writer, end))
+                earned = self._earned(writer, end)
+                looks = looker is not None and looker.wants(keyframe) and earned >= 3 * RECORD.itemsize
+                budget = min(wanted, earned - looks * RECORD.itemsize)
                 if record := fit_keyframe(keyframe, writer, budget, chosen.reuse_distance):
                     writer.add(record)
+                    if looker and looks:
+                        looker.look(span.frame, keyframe, writer)
                 shot_is_open = record is not None
         origin = fingerprint(path), global_identity(self.model, chosen.aggregator), chosen.digest, self.settings.rate
         duration = max(_ms(source.duration), writer.last.end_ms if writer.last else 1)
         extent = source.width, source.height, duration, source.frame_count
         header = Header(*origin, *extent, source.picture, source.partial, self.layout)
         sketcher.finish(sketch_samples(header))
-        return writer.finish(header)
+        return writer.finish(header, looker.finish(writer) if looker else None)
 
     def _earned(self, writer: Writer, until_ms: int) -> int:
         """The unspent bytes that the rate allows so far, so that the file keeps its bound wherever the video ends."""

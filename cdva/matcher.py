@@ -1,10 +1,9 @@
 """From two descriptors to a score, a verdict and the stretches that they share."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
+from cdva.matching.appearance import comparable, fused_scores, look_pairs
 from cdva.matching.calibration import evidence_for, score_of
 from cdva.matching.evidence import Evidence
 from cdva.matching.extent import Extents
@@ -12,21 +11,10 @@ from cdva.matching.footage import Footage
 from cdva.matching.pairing import likely_pairs, nearest_keys
 from cdva.matching.product import outer_segment, product_scores
 from cdva.matching.second_look import confirm_by_motion, look_around
-from cdva.matching.timeline import best_guess, shared_segments
+from cdva.matching.timeline import Weighed, best_guess, shared_segments
 from cdva.results import Match, Segment
 from cdva.settings import Matching
 from cdva.stages import Verifier, make_stage
-
-
-@dataclass(frozen=True)
-class Weighed:
-    evidence: Evidence
-    extents: Extents
-    scores: NDArray[np.float64]  # one for each row of the evidence
-
-    @property
-    def score(self) -> float:
-        return float(self.scores.max())
 
 
 class Matcher:
@@ -37,24 +25,36 @@ class Matcher:
     def match(self, query: Footage, reference: Footage) -> Match:
         if not len(query.keyframes) or not len(reference.keyframes):
             return Match(0.0, False)
-        if self.settings.scoring == "product":
-            pairs = nearest_keys(query.keys, reference.keys, self.settings.shortlist)
-        else:
-            pairs = likely_pairs(query.keys, reference.keys)
         evidence = Evidence(query, reference, self.verifier)
-        return self.locate(self.weigh(evidence, pairs, len(query.keyframes) * len(reference.keyframes)))
+        return self.locate(self.weigh(evidence, self._pairs(evidence), len(query.keyframes) * len(reference.keyframes)))
+
+    def _pairs(self, evidence: Evidence) -> NDArray[np.int64]:
+        query, reference = evidence.query, evidence.reference
+        if self.settings.scoring == "product":
+            return nearest_keys(query.keys, reference.keys, self.settings.shortlist)
+        pairs = likely_pairs(query.keys, reference.keys)
+        return np.vstack([pairs, look_pairs(query, reference)]) if comparable(query, reference) else pairs
 
     def weigh(self, evidence: Evidence, pairs: NDArray[np.int64], chances: float) -> Weighed:
         """Add a shortlist, drawn from `chances` keyframe pairs, to the evidence, and score it all."""
         evidence.check(pairs)
         extents = Extents(evidence)
         if self.settings.scoring == "product":
-            return Weighed(evidence, extents, product_scores(evidence, self.settings))
+            return Weighed(evidence, extents, scores := product_scores(evidence, self.settings), scores)
         needed = evidence_for(Matching.threshold, chances)  # the default, so that a score does not depend on the option
         look_around(evidence, needed)
         strengths = evidence.fused(self.settings.fusion)
         confirm_by_motion(evidence, extents, strengths, needed)
-        return Weighed(evidence, extents, score_of(strengths, chances))
+        if comparable(evidence.query, evidence.reference):
+            return Weighed(evidence, extents, *fused_scores(evidence, strengths, chances))
+        return Weighed(evidence, extents, scores := score_of(strengths, chances), scores)
+
+    def pursue(self, evidence: Evidence, pairs: NDArray[np.int64], chances: float) -> Weighed:
+        """Weigh an index's few candidates in one video and, if they match, all else that the two may share."""
+        weighed = self.weigh(evidence, pairs, chances)
+        if weighed.score < self.settings.threshold or self.settings.scoring == "product":
+            return weighed
+        return self.weigh(evidence, self._pairs(evidence), chances)
 
     def locate(self, weighed: Weighed) -> Match:
         """Give the verdict, and say where."""
@@ -64,7 +64,7 @@ class Matcher:
         if self.settings.scoring == "product":
             segments: tuple[Segment, ...] = (outer_segment(evidence, weighed.scores, min(threshold, score)),)
         elif score >= threshold:
-            segments = shared_segments(evidence, weighed.extents, weighed.scores, threshold)
+            segments = shared_segments(weighed, threshold)
         else:
-            segments = (best_guess(evidence, weighed.extents, weighed.scores),)
+            segments = (best_guess(weighed),)
         return Match(score, score >= threshold, segments if score >= threshold else (), segments[0])

@@ -1,8 +1,9 @@
 """What matching and retrieval answer."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+Basis = Literal["geometry", "appearance"]  # verified correspondences, or only looking alike to the deep profile
 Interval = tuple[float, float]
 Region = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -15,10 +16,17 @@ class Segment:
     reference: Interval
     score: float
     mirrored: bool
+    copy: bool = False  # the very footage, and not only the same object or place
+    basis: Basis = "geometry"
 
     def to_json(self) -> dict[str, Any]:
         times = {side: [round(time, 3) for time in getattr(self, side)] for side in ("query", "reference")}
-        return times | {"score": significant(self.score), "mirrored": self.mirrored}
+        return times | {
+            "score": significant(self.score),
+            "mirrored": self.mirrored,
+            "copy": self.copy,
+            "basis": self.basis,
+        }
 
 
 @dataclass(frozen=True)
@@ -30,9 +38,15 @@ class Match:
     segments: tuple[Segment, ...] = ()
     guess: Segment | None = None  # the likeliest stretch, even if it does not pass
 
+    @property
+    def basis(self) -> Basis:
+        """What the verdict rests on; without a match, what the score does."""
+        stretches = self.segments or ([self.guess] if self.guess else [])
+        return "appearance" if stretches and all(each.basis == "appearance" for each in stretches) else "geometry"
+
     def to_json(self) -> dict[str, Any]:
         segments = [segment.to_json() for segment in self.segments]
-        return {"score": significant(self.score), "matched": self.matched, "segments": segments}
+        return {"score": significant(self.score), "matched": self.matched, "basis": self.basis, "segments": segments}
 
 
 @dataclass(frozen=True)

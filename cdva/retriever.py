@@ -1,27 +1,27 @@
 """From queries to the best videos of an index: a global shortlist, then local re-ranking, both shard by shard."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import methodcaller
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cdva.archive.scan import Candidates, Scan, nearest_of, pairs_by_video
+from cdva.archive.scan import Candidates, Scan, nearest_of, pairs_by_video, unpacked
 from cdva.archive.snapshot import Part
 from cdva.jobs.runner import Runner
 from cdva.jobs.watchdog import still_working
 from cdva.matcher import Matcher
 from cdva.matching.evidence import Evidence
 from cdva.matching.footage import Footage
-from cdva.matching.pairing import likely_pairs
 from cdva.matching.product import local_score
 from cdva.results import Match
 from cdva.settings import Matching
 
 SHORTLIST_SECONDS = 10.0  # of a query that share one shortlist
 LARGE_INDEX = 25_000  # keyframes from which a short query's shortlist grows with the index ...
-MOST_GROWTH = 10.0  # ... up to this factor
+MOST_GROWTH = 6.0  # ... up to this factor
+KEYS_FOR_A_LOOK = 4  # a look ranks better than a key, so its shortlist is this much shorter
 
 _run = methodcaller("run")
 
@@ -32,17 +32,16 @@ def retrieve(
     """For each query, the best videos by their number in the shards."""
     size = sum(part.keyframes for part in parts)
     asked = [(number, query) for number, query in enumerate(queries) if len(query.keyframes) and size]
-    shortlists: dict[int, Candidates] = {}
-    scans = (
-        Scan(part, query.keys, min(size, _per_keyframe(query, size, settings))) for _, query in asked for part in parts
-    )
-    for outcome in runner.run(_run, scans):
-        number, found = asked[outcome.position // len(parts)][0], outcome.result()
-        shortlists[number] = nearest_of(shortlists[number], found) if number in shortlists else found
+    lists = [(number, *wanted) for number, query in asked for wanted in _shortlists(query, size, settings)]
+    nearest: dict[int, Candidates] = {}
+    for outcome in runner.run(_run, (Scan(part, *wanted[2:]) for wanted in lists for part in parts)):
+        place, found = outcome.position // len(parts), outcome.result()
+        nearest[place] = nearest_of(nearest[place], found) if place in nearest else found
 
     owners, jobs = [], []
     for number, query in asked:
-        pairs = pairs_by_video(shortlists[number])
+        rows = [unpacked(nearest[place], askers) for place, (owner, askers, *_) in enumerate(lists) if owner == number]
+        pairs = pairs_by_video(np.concatenate(rows))
         for part in parts:
             ids = part.shard.videos["id"][:-1]
             if own := {place: pairs[ids[place]] for place in np.flatnonzero(np.isin(ids, list(pairs))).tolist()}:
@@ -52,6 +51,16 @@ def retrieve(
     for number, found_hits in zip(owners, runner.map(_run, jobs), strict=True):
         hits[number] += found_hits
     return [sorted(found, key=lambda hit: (-hit[1].score, hit[0]))[:top] for found in hits]
+
+
+def _shortlists(
+    query: Footage, size: int, settings: Matching
+) -> Iterator[tuple[NDArray[np.int64], NDArray[np.uint32], int, int]]:
+    """What to scan for: the query's keyframes, their codes, how many each gets, and the network if they are looks."""
+    count = min(size, _per_keyframe(query, size, settings))
+    yield np.arange(len(query.keyframes)), query.keys, count, 0
+    if query.network and len(looked := query.looked):
+        yield looked, query.looks[query.keyframes["look"][looked]], -(-count // KEYS_FOR_A_LOOK), query.network
 
 
 def _per_keyframe(query: Footage, size: int, settings: Matching) -> int:
@@ -80,12 +89,7 @@ class Rerank:
         matcher, shard, ranked = Matcher(self.settings), self.part.shard, []
         by_local_score = self.settings.scoring == "product"  # D5.3, 7.4
         for place, pairs in still_working(self.pairs.items()):
-            reference = shard.footage(place)
-            weighed = matcher.weigh(Evidence(self.query, reference, matcher.verifier), pairs, self.chances)
-            if weighed.score >= self.settings.threshold and not by_local_score:
-                # The shortlist found the video; its other keyframes may hold more of the query.
-                more = likely_pairs(self.query.keys, reference.keys)
-                weighed = matcher.weigh(weighed.evidence, more, self.chances)
+            weighed = matcher.pursue(Evidence(self.query, shard.footage(place), matcher.verifier), pairs, self.chances)
             score = local_score(weighed.evidence) if by_local_score else weighed.score
             ranked.append((score, int(shard.videos["id"][place]), weighed))
         ranked.sort(key=lambda row: (-row[0], row[1]))

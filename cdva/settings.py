@@ -5,7 +5,7 @@ import hashlib
 import numbers
 import os
 import typing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Any
 
@@ -14,6 +14,8 @@ from cdva.errors import SettingsError
 RATES = {"1K": 1 << 10, "4K": 1 << 12, "16K": 1 << 14, "64K": 1 << 16, "256K": 1 << 18}  # bytes per second
 DEFAULT_RATE = "16K"
 TOP = 50  # videos that a search returns
+SHORTEST_DUPLICATE = 3.0  # seconds that two videos must share to be grouped
+FREQUENT = 10  # videos in which footage must occur to count as an ident or a title
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,19 @@ class Extraction:
     reuse_distance: Annotated[int, 0, 128] = 13  # a code this near one of the last keyframe is replaced by it
     global_clusters: Annotated[int, 0, 1016] = 1016  # at most; the model may have fewer
     global_bits: Annotated[int, (8, 16, 24, 32)] = 32
+    deep: bool = False
+    network: str = field(default="facebook/dinov2-small", repr=False)  # a name on the Hugging Face hub, or a folder
     sketch_side: Annotated[int, (0, 4, 8, 16)] = 8
 
     @property
     def digest(self) -> bytes:
-        """Four bytes that differ where these settings do."""
-        return hashlib.sha256(repr(self).encode()).digest()[:4]
+        """Four bytes that differ where these settings do. A network counts by its weights, not by its name."""
+        weights = b""
+        if self.deep:
+            from cdva.deep.head import look_identity
+
+            weights = look_identity(self.network)
+        return hashlib.sha256(repr(self).encode() + weights).digest()[:4]
 
 
 @dataclass(frozen=True)
@@ -145,6 +154,7 @@ def _checked(key: str, value: Any, origin: str) -> Any:
     kind, *limits = typing.get_args(hints[key]) or [hints[key]]
     if type(value) is not bool and isinstance(value, {float: numbers.Real, int: numbers.Integral}.get(kind, ())):
         value = kind(value)
+    value = os.fspath(value) if kind is str and isinstance(value, os.PathLike) else value
     if type(value) is not kind:
         wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "a name"}[kind]
         raise SettingsError(f"{origin}{key} must be {wanted}, not {value!r}")

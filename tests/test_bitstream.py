@@ -142,7 +142,12 @@ def test_every_damaged_byte_is_refused():
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b"", "not a cdva"), (b"GIF89a....", "not a cdva"), (SMALL[:5] + b"\x07" + SMALL[6:], "version 7"), (SMALL + b"x", "follow")],
+    [
+        (b"", "not a cdva"),
+        (b"GIF89a....", "not a cdva"),
+        (SMALL[:5] + b"\x07" + SMALL[6:], "version 7"),
+        (SMALL + b"x", "follow"),
+    ],
 )
 def test_foreign_bytes_are_named(data, cause):
     with pytest.raises(BitstreamError, match=cause):

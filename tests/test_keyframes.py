@@ -30,14 +30,19 @@ def test_flicker_is_no_cut(tmp_path, footage):
 def test_a_fixed_camera_is_covered_and_later_keyframes_cost_little(tmp_path, photo):
     short, long = (cdva.extract(write_video(tmp_path / f"{n}.mp4", [photo] * n)) for n in (25, 500))
     assert max(keyframe.end_ms - keyframe.start_ms for keyframe in long.keyframes) < 3700
-    assert [keyframe.start_ms for keyframe in long.keyframes[1:]] == [keyframe.end_ms for keyframe in long.keyframes[:-1]]
+    assert [keyframe.start_ms for keyframe in long.keyframes[1:]] == [
+        keyframe.end_ms for keyframe in long.keyframes[:-1]
+    ]
     assert len(long.data) < 2 * len(short.data)
     assert len(cdva.extract(tmp_path / "500.mp4", config="bridget").keyframes) == 1  # the paper has no longest gap
 
 
 def test_black_bars_are_cropped_but_dark_footage_is_not(tmp_path, photo):
     barred = np.pad(photo, ((120, 120), (0, 0), (0, 0)))
-    windows = [cdva.extract(write_video(tmp_path / "a.mp4", [frame] * 5)).keyframes[0].window for frame in (barred, photo // 10)]
+    windows = [
+        cdva.extract(write_video(tmp_path / "a.mp4", [frame] * 5)).keyframes[0].window
+        for frame in (barred, photo // 10)
+    ]
     assert np.allclose(windows, [(0, 51, 255, 204), (0, 0, 255, 255)], atol=4)
 
 
@@ -47,7 +52,10 @@ def stills(footage):
     return [*noise, *footage("bikes", 0, 10, (320, 180))[::40]]
 
 
-@given(shots=st.lists(st.tuples(st.integers(0, 10), st.integers(1, 14)), min_size=1, max_size=9), rate=st.sampled_from(["1K", "4K"]))
+@given(
+    shots=st.lists(st.tuples(st.integers(0, 10), st.integers(1, 14)), min_size=1, max_size=9),
+    rate=st.sampled_from(["1K", "4K"]),
+)
 def test_the_rate_bounds_every_file(tmp_path_factory, stills, shots, rate):
     frames = [stills[still] for still, length in shots for _ in range(length)]
     descriptor = cdva.extract(write_video(tmp_path_factory.getbasetemp() / "rate.mp4", frames), rate)

@@ -106,7 +106,10 @@ LURES = {
 @pytest.mark.parametrize("lure", LURES)
 @pytest.mark.parametrize("rate", ["1K", "16K"])
 def test_a_shared_overlay_alone_is_no_match(describe, footage, lure, rate):
-    a, b = (describe([LURES[lure](frame, side) for frame in footage(name, 0, 3)], rate=rate) for side, name in enumerate(("bunny", "carphone")))
+    a, b = (
+        describe([LURES[lure](frame, side) for frame in footage(name, 0, 3)], rate=rate)
+        for side, name in enumerate(("bunny", "carphone"))
+    )
     result = cdva.match(a, b)
     assert not result.matched
     assert result.segments == ()
@@ -144,7 +147,8 @@ def test_the_threshold_moves_the_verdict_and_an_unmatched_pair_still_has_a_score
 
 
 @pytest.mark.parametrize(
-    "config", ["bridget", {"verifier": "distrat", "fusion": "max"}, {"verifier": "multi-frame-distrat", "fusion": "sum"}]
+    "config",
+    ["bridget", {"verifier": "distrat", "fusion": "max"}, {"verifier": "multi-frame-distrat", "fusion": "sum"}],
 )
 def test_the_papers_methods_find_a_copy_and_refuse_a_stranger(describe, footage, clips, config):
     query = describe(footage("bunny", 1, 4), config=config)

@@ -44,7 +44,9 @@ def assert_shows(path, picture):
 @pytest.mark.parametrize("quarters", range(4))
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_rotation_and_mirror_tags_are_obeyed(tmp_path, photo, quarters, mirrored):
-    path = encode(tmp_path / "a.mp4", [photo] * 2, prepare=lambda s: s.set_display_rotation(90 * quarters, hflip=mirrored))
+    path = encode(
+        tmp_path / "a.mp4", [photo] * 2, prepare=lambda s: s.set_display_rotation(90 * quarters, hflip=mirrored)
+    )
     assert_shows(path, np.rot90(photo, quarters)[:, :: -1 if mirrored else 1])
 
 
@@ -57,7 +59,13 @@ def test_pixels_are_made_square(tmp_path, photo):
 
 @pytest.mark.parametrize(
     ("name", "codec", "pixels"),
-    [("a.mov", "prores_ks", "yuv422p10le"), ("a.avi", "mjpeg", "yuvj422p"), ("a.mxf", "mpeg2video", "yuv422p"), ("a.gif", "gif", "rgb8"), ("a.h264", "libx264", "yuv420p")],
+    [
+        ("a.mov", "prores_ks", "yuv422p10le"),
+        ("a.avi", "mjpeg", "yuvj422p"),
+        ("a.mxf", "mpeg2video", "yuv422p"),
+        ("a.gif", "gif", "rgb8"),
+        ("a.h264", "libx264", "yuv420p"),
+    ],
 )
 def test_other_codecs_and_depths_give_the_same_picture_and_length(tmp_path, photo, name, codec, pixels):
     path = encode(tmp_path / name, [photo] * 10, codec, pixels)
@@ -94,13 +102,17 @@ def test_pictures_are_read_as_a_viewer_shows_them(tmp_path, photo):
     image.convert("CMYK").save(tmp_path / "cmyk.jpg")
     image.save(tmp_path / "wrong name.MP4", "PNG")
     Image.fromarray(np.asarray(image.convert("L"), np.uint16) * 257).save(tmp_path / "deep.png")
-    Image.merge("LA", [Image.new("L", image.size), image.convert("L").point(lambda v: 255 - v)]).save(tmp_path / "ink.png")
+    Image.merge("LA", [Image.new("L", image.size), image.convert("L").point(lambda v: 255 - v)]).save(
+        tmp_path / "ink.png"
+    )
     for path in tmp_path.iterdir():
         assert_shows(path, photo)
         assert cdva.extract(path).duration == 1
 
 
-@pytest.mark.parametrize("name", ["-a b é.mp4", "http:x.mp4", "100%d.mp4", "concat:a|b.mp4", "a.jpg", os.fsdecode(b"\xe9.mp4")])
+@pytest.mark.parametrize(
+    "name", ["-a b é.mp4", "http:x.mp4", "100%d.mp4", "concat:a|b.mp4", "a.jpg", os.fsdecode(b"\xe9.mp4")]
+)
 def test_a_name_is_only_a_name(tmp_path, monkeypatch, clips, originals, name):
     monkeypatch.chdir(tmp_path)
     Path(name).write_bytes(clips["carphone"].read_bytes())

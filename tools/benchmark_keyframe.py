@@ -80,7 +80,9 @@ def read(path: Path) -> Array:
 def main() -> None:
     cv2.setNumThreads(1)
     views = Path(sys.argv[1])
-    pictures = [cv2.resize(read(path), VGA, interpolation=cv2.INTER_AREA) for path in sorted(views.glob("*/01.jpg"))[::8]]
+    pictures = [
+        cv2.resize(read(path), VGA, interpolation=cv2.INTER_AREA) for path in sorted(views.glob("*/01.jpg"))[::8]
+    ]
     rivals = our_keyframe, lambda picture: sift.detectAndCompute(picture, None)
     times = [[[milliseconds(work, picture) for work in rivals] for picture in pictures] for _ in range(ROUNDS)]
     ours, theirs = np.median(times, axis=0).mean(axis=0)

@@ -46,8 +46,8 @@ def programme(parts: list[Descriptor], seconds: float, rng: np.random.Generator)
 
 
 def time_command(query: Path, reference: Path) -> str:
-    seconds, megabytes, output = measured("cdva-match", query, reference)
-    return f"{seconds:.1f} s, {megabytes} MB, {len(output.splitlines()) - 1} segments"
+    cost = measured("cdva-match", query, reference)
+    return f"{cost.seconds:.1f} s, {cost.peak} MB, {len(cost.output.splitlines()) - 1} segments"
 
 
 def main() -> None:
@@ -72,7 +72,9 @@ def main() -> None:
         a = joined([loaded[query] for query, name in pairs if family(name) in ours])
         b = joined([loaded[name] for name in sorted({name for _, name in pairs if family(name) not in ours})])
         result = cdva.match(a, b)
-        print(f"unrelated, {a.duration / 60:.0f} against {b.duration / 60:.0f} min: score {result.score:.1f}", flush=True)
+        print(
+            f"unrelated, {a.duration / 60:.0f} against {b.duration / 60:.0f} min: score {result.score:.1f}", flush=True
+        )
 
 
 if __name__ == "__main__":

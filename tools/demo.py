@@ -27,7 +27,9 @@ def main() -> None:
             shutil.copy(path, Path(folder, "clips", f"{name}.mp4"))
         print(f"edit.mp4 is bikes.mp4 from {CUT[0]} to {CUT[1]} s: mirrored, cropped, captioned and compressed hard.")
         frames = read_frames(clips["bikes"], *CUT, (480, 204))
-        write_video(Path(folder, "edit.mp4"), (with_banner(frame[:, 419:59:-1], "CITY") for frame in frames), quality=34)
+        write_video(
+            Path(folder, "edit.mp4"), (with_banner(frame[:, 419:59:-1], "CITY") for frame in frames), quality=34
+        )
         command(folder, "cdva-index", "add", "archive", "clips")
         answer = command(folder, "cdva-retrieve", "archive", "edit.mp4")
     print(answer, end="")

@@ -1,25 +1,33 @@
-"""The time and the peak memory of a command, on Linux.
+"""The time and the memory of a command, on Linux."""
 
-A child's peak counts that of the process it was forked from, so this small program stands between.
-"""
-
-import json
-import resource
+import re
 import subprocess
-import sys
+import tempfile
 import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 
-def measured(*command: object) -> tuple[float, int, str]:
-    """Seconds, megabytes, and what it printed."""
-    seconds, megabytes, output = json.loads(subprocess.check_output([sys.executable, __file__, *map(str, command)]))
-    return seconds, megabytes, output
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak: int  # megabytes of the command's own process, with the files that it maps
+    private: int  # without those, sampled every 10 ms
+    output: str
 
 
-if __name__ == "__main__":
-    start = time.perf_counter()
-    done = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, text=True)
-    if done.returncode not in (0, 1):
-        sys.exit(done.returncode)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
-    print(json.dumps([time.perf_counter() - start, peak, done.stdout]))
+def measured(*command: object) -> Cost:
+    start, most = time.perf_counter(), {"VmHWM": 0, "RssAnon": 0}
+    with tempfile.TemporaryFile("w+") as output, subprocess.Popen(list(map(str, command)), stdout=output) as process:
+        while process.poll() is None:
+            with suppress(OSError):
+                for name, size in re.findall(
+                    r"(VmHWM|RssAnon):\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text()
+                ):
+                    most[name] = max(most[name], int(size) >> 10)
+            time.sleep(0.01)
+        if process.returncode not in (0, 1):
+            raise subprocess.CalledProcessError(process.returncode, str(command))
+        output.seek(0)
+        return Cost(time.perf_counter() - start, most["VmHWM"], most["RssAnon"], output.read())

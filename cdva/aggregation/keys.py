@@ -62,6 +62,11 @@ def similarities(queries: NDArray[np.uint32], references: NDArray[np.uint32]) ->
     return out
 
 
+def paired_similarities(a: NDArray[np.uint32], b: NDArray[np.uint32]) -> NDArray[np.float64]:
+    """The same, of each row with its partner only."""
+    return np.asarray(1 - np.bitwise_count(a ^ b).sum(axis=1) / (16 * a.shape[1]))
+
+
 @kernel
 def hamming(a: NDArray[Any], i: int, b: NDArray[Any], j: int) -> int:
     """The number of bits in which two rows of words differ."""

@@ -5,6 +5,8 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,21 +14,24 @@ from bitstream import Descriptor
 from cdva.api import Input, describe_input
 from cdva.archive.catalogue import Catalogue, Entry
 from cdva.archive.check import check_index
+from cdva.archive.duplicates import Group, group_videos
 from cdva.archive.intake import Added, arrival_of, report, take_in
+from cdva.archive.links import find_links
 from cdva.archive.snapshot import Part
 from cdva.archive.writer import LOCK_FILE, SHARD_FOLDER, Arrival, Writer, writer_lock
 from cdva.errors import ArchiveError, SettingsError
 from cdva.jobs.extraction import Describe
 from cdva.jobs.runner import InlineRunner, Runner
-from cdva.matching.footage import Footage
+from cdva.matching.footage import Footage, make_footage
 from cdva.matching.narrowing import query_footage
 from cdva.media.inputs import find_inputs
 from cdva.model import ModelLike, load_model, model_from_bytes
 from cdva.results import Hit, Interval, Region
 from cdva.retriever import retrieve
-from cdva.settings import DEFAULT_RATE, TOP, Config, Matching, make_settings
+from cdva.settings import DEFAULT_RATE, FREQUENT, SHORTEST_DUPLICATE, TOP, Config, Matching, make_settings
 
 CATALOGUE_FILE = "catalogue.sqlite"
+IGNORE_SHORTLIST = 4  # keyframes a video: an ident may be in every one
 SEARCH_ATTEMPTS = 5  # a writer may merge away a shard between our reading of the catalogue and a worker's of the shard
 
 
@@ -81,7 +86,12 @@ class Index:
         return list(self._catalogue.entries().values())
 
     def add(
-        self, source: Input, name: str | None = None, rate: str = DEFAULT_RATE, config: Config = None
+        self,
+        source: Input,
+        name: str | None = None,
+        rate: str = DEFAULT_RATE,
+        deep: bool | None = None,
+        config: Config = None,
     ) -> list[Added]:
         """Add a video, a picture, a descriptor file or a folder of them; or a `Descriptor`, under a `name`.
 
@@ -95,7 +105,9 @@ class Index:
             raise SettingsError("a file is added under its path; only a Descriptor takes a name")
         paths = [found.path for found in find_inputs([Path(source)])]
         results = list(
-            self.add_files(paths, Describe(make_settings(rate, config), self.model, threads=0), InlineRunner())
+            self.add_files(
+                paths, Describe(make_settings(rate, config, deep=deep), self.model, threads=0), InlineRunner()
+            )
         )
         if errors := [result.error for result in results if result.error]:
             raise errors[0]
@@ -164,13 +176,13 @@ class Index:
 
     def search(
         self, query: Input, top: int = TOP, threshold: float | None = None, during: Interval | None = None,
-        region: Region | None = None, config: Config = None,
+        region: Region | None = None, deep: bool | None = None, config: Config = None,
     ) -> list[Hit]:  # fmt: skip
         """The videos that best match a query, best first.
 
         `during` limits the query to a range of seconds; `region` to left, top, right and bottom in pixels.
         """
-        settings = make_settings(config=config, threshold=threshold)
+        settings = make_settings(config=config, threshold=threshold, deep=deep)
         descriptor = describe_input(query, Describe(settings, self.model, threads=0, region=region))
         footage = query_footage(descriptor, self.model, during, region)
         return self.search_all([footage], top, settings.matching, InlineRunner())[0]
@@ -185,7 +197,7 @@ class Index:
             except FileNotFoundError as error:
                 if attempt == SEARCH_ATTEMPTS:
                     raise ArchiveError(f"{error.filename}: a worker cannot see this part of the index") from None
-        entries = self.entries_numbered(video for hits in found for video, _ in hits)
+        entries = self._entries_numbered(video for hits in found for video, _ in hits)
         return [
             [
                 Hit(**vars(match), reference=entry.path, id=entry.id, paths=entry.paths)
@@ -195,6 +207,28 @@ class Index:
             for hits in found
         ]
 
-    def entries_numbered(self, videos: Iterable[int]) -> dict[int, Entry]:
+    def duplicates(
+        self, shortest: float = SHORTEST_DUPLICATE, ignore: Iterable[Input] = (), frequent: int = FREQUENT,
+        threshold: float | None = None, runner: Runner | None = None,
+    ) -> list[Group]:  # fmt: skip
+        """The groups of videos that share at least `shortest` seconds of footage.
+
+        Footage that is in one of the files to `ignore` joins nothing; nor does footage that occurs in `frequent`
+        videos or more, which is listed last, on its own.
+        """
+        settings, runner, parts = make_settings(threshold=threshold), runner or InlineRunner(), self.parts()
+        unwanted = [
+            make_footage(describe_input(source, Describe(settings, self.model)), self.model) for source in ignore
+        ]
+        everywhere = replace(
+            settings.matching, shortlist=max(settings.matching.shortlist, IGNORE_SHORTLIST * len(self))
+        )
+        ignored = defaultdict(list)
+        for video, match in chain(*retrieve(parts, unwanted, len(self), everywhere, runner)):
+            ignored[video] += [segment.reference for segment in match.segments]
+        links = find_links(parts, settings.matching, runner)
+        return group_videos(links, self._catalogue.entries(), ignored, shortest, frequent)
+
+    def _entries_numbered(self, videos: Iterable[int]) -> dict[int, Entry]:
         """By their numbers in the shards; those that have been removed since are left out."""
         return self._catalogue.entries("id IN (SELECT value FROM json_each(?))", json.dumps(list(videos)))

@@ -7,15 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdva.aggregation.keys import hamming
-from cdva.archive.snapshot import Part
-from cdva.jobs.watchdog import sign_of_life
+from cdva.archive.snapshot import KEYFRAME_BITS, NO_CANDIDATE, VIDEO_BITS, Part
 from cdva.kernels import kernel, read_only
 
-# distance << 48 | video << 20 | keyframe: sorting these ranks the candidates, the same way however they are sharded.
+# distance << 48 | label: sorting these ranks the candidates, the same way however they are sharded.
 Candidates = NDArray[np.int64]
-VIDEO_BITS, KEYFRAME_BITS = 28, 20
 BLOCK = 96  # keys that fit the fastest cache
-NO_CANDIDATE = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True)
@@ -25,24 +22,25 @@ class Scan:
     part: Part
     keys: NDArray[np.uint32]
     count: int
+    network: int = 0  # if the keys are looks
 
     def __str__(self) -> str:
         return str(self.part)
 
     def run(self) -> Candidates:
-        """The `count` nearest of each key, in no order; shape (keys, count), padded with NO_CANDIDATE."""
-        shard, heaps = self.part.shard, np.full((len(self.keys), self.count), NO_CANDIDATE)
-        if shard.keys.shape[1] != self.keys.shape[1]:
-            raise shard.damaged()
-        starts = shard.videos["keyframes"]
-        labels = np.repeat((shard.videos["id"][:-1] << KEYFRAME_BITS) - starts[:-1], np.diff(starts))
-        labels += np.arange(len(labels))
-        for first, last in self.part.live_runs():
-            _scan(
-                read_only(self.keys.view(np.uint64)), shard.keys[first:last].view(np.uint64), labels[first:last], heaps
-            )
-            sign_of_life()
-        return heaps
+        stored, labels = self.part.shard.array("looks" if self.network else "keys"), self.part.labels(self.network)
+        if stored.shape != (len(labels), self.keys.shape[1]):
+            raise self.part.shard.damaged()
+        return nearest_labels(self.keys, stored, labels, self.count)
+
+
+def nearest_labels(
+    queries: NDArray[np.uint32], keys: NDArray[np.uint32], labels: NDArray[np.int64], count: int
+) -> Candidates:
+    """The `count` nearest keys of each query, in no order; shape (queries, count), padded with NO_CANDIDATE."""
+    heaps = np.full((len(queries), count), NO_CANDIDATE)
+    _scan(read_only(queries.view(np.uint64)), read_only(keys.view(np.uint64)), labels, heaps)
+    return heaps
 
 
 def nearest_of(a: Candidates, b: Candidates) -> Candidates:
@@ -50,13 +48,18 @@ def nearest_of(a: Candidates, b: Candidates) -> Candidates:
     return np.partition(np.hstack([a, b]), a.shape[1] - 1, axis=1)[:, : a.shape[1]]
 
 
-def pairs_by_video(candidates: Candidates) -> dict[int, NDArray[np.int64]]:
-    """For each video, rows of (query keyframe, its own keyframe)."""
-    queries, _ = found = np.nonzero(candidates != NO_CANDIDATE)
+def unpacked(candidates: Candidates, askers: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Rows of (video, query keyframe, the video's keyframe). `askers` is the query keyframe of each shortlist."""
+    found = np.nonzero(candidates != NO_CANDIDATE)
     videos, keyframes = np.divmod(candidates[found] % (1 << VIDEO_BITS + KEYFRAME_BITS), 1 << KEYFRAME_BITS)
+    return np.column_stack([videos, askers[found[0]], keyframes])
+
+
+def pairs_by_video(rows: NDArray[np.int64]) -> dict[int, NDArray[np.int64]]:
+    videos = rows[:, 0]
     order = np.argsort(videos, kind="stable")
     ids, firsts = np.unique(videos[order], return_index=True)
-    pairs, edges = np.column_stack([queries, keyframes])[order], [*firsts.tolist(), len(order)]
+    pairs, edges = rows[order, 1:], [*firsts.tolist(), len(order)]
     return {video: pairs[first:last] for video, first, last in zip(ids.tolist(), edges, edges[1:], strict=False)}
 
 

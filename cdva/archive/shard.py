@@ -20,11 +20,11 @@ PREFACE_BYTES = 512  # the magic, then JSON: the offset and shape of each array
 ALIGNMENT = 64
 
 # Where each video's rows start in the other arrays. One more row closes the last video.
-VIDEO = np.dtype(
-    [(name, "<i8") for name in ("id", "keyframes", "features", "sketch", "sketch_side", "elements")]
-    + [("duration", "<f8")]
-)
+_COUNTED = "keyframes", "features", "sketch", "looks"
+_FACTS = "id", "sketch_side", "elements", "network", "duration"
+VIDEO = np.dtype([(name, "<f8" if name == "duration" else "<i8") for name in _COUNTED + _FACTS])
 _TYPES: dict[str, Any] = {"videos": VIDEO, "keys": "<u4", "keyframes": KEYFRAME, "features": FEATURE, "sketch": "u1"}
+_TYPES |= {"looks": "<u4", "looked": "<i8"}
 
 
 def write_shard(path: Path, videos: Sequence[tuple[int, Footage]]) -> int:
@@ -32,10 +32,9 @@ def write_shard(path: Path, videos: Sequence[tuple[int, Footage]]) -> int:
     parts = {name: [getattr(footage, name) for _, footage in videos] for name in _TYPES if name != "videos"}
     parts["sketch"] = [sketch.reshape(-1) for sketch in parts["sketch"]]
     table = np.zeros(len(videos) + 1, VIDEO)
-    for name in ("keyframes", "features", "sketch"):
+    for name in _COUNTED:
         table[name][1:] = np.cumsum([len(part) for part in parts[name]])
-    facts = [(video, footage.sketch.shape[1], footage.elements, footage.duration) for video, footage in videos]
-    table[["id", "sketch_side", "elements", "duration"]][:-1] = facts
+    table[list(_FACTS)][:-1] = [(video, f.sketch.shape[1], f.elements, f.network, f.duration) for video, f in videos]
     parts["videos"] = [table]
 
     layout, offset, blocks = {}, PREFACE_BYTES, list[Any]()
@@ -78,23 +77,20 @@ class Shard:
     def checksum(self) -> int:
         return zlib.crc32(self._map)
 
+    def array(self, name: str) -> NDArray[Any]:
+        return self._arrays[name]
+
     def footage(self, number: int) -> Footage:
         """A view of the shard's `number`th video."""
-        (_, first, feature, cell, side, elements, duration), (_, last, last_feature, last_cell, *_) = self.videos[
-            number : number + 2
-        ].tolist()
-        keyframes, sketch = self._arrays["keyframes"][first:last], self._arrays["sketch"][cell:last_cell]
-        if not 0 <= side <= 16 or len(sketch) % max(1, side * side) or len(keyframes) != last - first:
-            raise self.damaged()
-        features = self._arrays["features"][feature:last_feature]
-        return Footage(
-            keyframes,
-            features,
-            self.keys[first:last],
-            sketch.reshape(-1 if side else 0, side, side),
-            elements,
-            duration,
+        own, following = self.videos[number : number + 2].tolist()
+        keyframes, features, sketch, looks = (
+            self._arrays[name][own[k] : following[k]] for k, name in enumerate(_COUNTED)
         )
+        _, side, elements, network, duration = own[len(_COUNTED) :]
+        if not 0 <= side <= 16 or len(sketch) % max(1, side * side) or len(keyframes) != following[0] - own[0]:
+            raise self.damaged()
+        keys, sketch = self.keys[own[0] : following[0]], sketch.reshape(-1 if side else 0, side, side)
+        return Footage(keyframes, features, keys, sketch, elements, duration, looks, network)
 
     def __iter__(self) -> Iterator[tuple[int, Footage]]:
         return ((video, self.footage(number)) for number, video in enumerate(self.videos["id"][:-1].tolist()))

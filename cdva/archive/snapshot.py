@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 from cdva.archive.shard import Shard
 from cdva.errors import ArchiveError
 
+# A label is video << 20 | keyframe.
+VIDEO_BITS, KEYFRAME_BITS = 28, 20
+NO_CANDIDATE = np.iinfo(np.int64).max
+
 
 @dataclass(frozen=True)
 class Part:
@@ -36,9 +40,14 @@ class Part:
         except FileNotFoundError:
             raise ArchiveError(f"{self.path}: this part of the index is missing; run cdva-index check") from None
 
-    def live_runs(self) -> list[tuple[int, int]]:
-        """The ranges of keyframe rows that are still in the index."""
-        starts = self.shard.videos["keyframes"]
-        gone: NDArray[np.intp] = np.flatnonzero(np.isin(self.shard.videos["id"][:-1], list(self.hidden)))
-        edges = [0, *np.column_stack([starts[gone], starts[gone + 1]]).ravel().tolist(), int(starts[-1])]
-        return [(first, last) for first, last in zip(edges[::2], edges[1::2], strict=True) if last > first]
+    def labels(self, network: int = 0) -> NDArray[np.int64]:
+        """The label of each key or, given a network, of each look; NO_CANDIDATE for those that are not to be found."""
+        videos = self.shard.videos
+        starts = videos["looks" if network else "keyframes"]
+        wanted = ~np.isin(videos["id"][:-1], list(self.hidden)) & (not network or videos["network"][:-1] == network)
+        keyframes = (
+            self.shard.array("looked") if network else np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
+        )
+        return np.asarray(
+            np.repeat(np.where(wanted, videos["id"][:-1] << KEYFRAME_BITS, NO_CANDIDATE), np.diff(starts)) | keyframes
+        )

@@ -25,6 +25,12 @@ Rate = Annotated[str, typer.Option("--rate", metavar="1K|4K|16K|64K|256K", help=
 Keyframes = Annotated[
     str | None, typer.Option("--keyframes", metavar="SAMPLER", help="How keyframes are chosen. [default: histogram]")
 ]
+Deep = Annotated[
+    bool | None, typer.Option("--deep", help="Also describe with a pretrained network; needs the extra [deep].")
+]
+NetworkName = Annotated[
+    str | None, typer.Option("--network", metavar="NAME", help="The network's folder, or its name on the hub.")
+]
 ModelFile = Annotated[Path | None, typer.Option("--model", metavar="MODEL", help="A model made by cdva-train.")]
 ConfigFile = Annotated[
     str | None, typer.Option("--config", metavar="FILE.yaml", help="Settings, or a preset's name: bridget.")

@@ -18,6 +18,8 @@ def extract(
         Path | None, typer.Option("-o", "--output", metavar="DIR", help="Write here, mirroring folders.")
     ] = None,
     rate: common.Rate = DEFAULT_RATE,
+    deep: common.Deep = None,
+    network: common.NetworkName = None,
     keyframes: common.Keyframes = None,
     model: common.ModelFile = None,
     config: common.ConfigFile = None,
@@ -31,7 +33,10 @@ def extract(
     from cdva.media.inputs import SUFFIX, descriptor_path
     from cdva.model import load_model
 
-    settings, found = make_settings(rate, config, sampler=keyframes), common.found_inputs(inputs)
+    settings, found = (
+        make_settings(rate, config, deep=deep, network=network, sampler=keyframes),
+        common.found_inputs(inputs),
+    )
     describe = Describe(settings, load_model(model), common.decoder_threads(len(found), jobs, scheduler))
     places = [output / item.relative if output else item.path for item in found]
     targets = [place if place.suffix.lower() == SUFFIX else descriptor_path(place) for place in places]

@@ -3,13 +3,14 @@
 import json
 from collections import Counter
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cdva.cli import common
-from cdva.cli.output import clock
-from cdva.settings import DEFAULT_RATE, make_settings
+from cdva.cli.output import clock, span
+from cdva.settings import DEFAULT_RATE, FREQUENT, SHORTEST_DUPLICATE, make_settings
 
 FAULTS_FOUND = 1
 
@@ -22,6 +23,8 @@ def add(
     inputs: common.Inputs,
     as_json: common.Json = False,
     rate: common.Rate = DEFAULT_RATE,
+    deep: common.Deep = None,
+    network: common.NetworkName = None,
     keyframes: common.Keyframes = None,
     model: common.ModelFile = None,
     config: common.ConfigFile = None,
@@ -34,7 +37,7 @@ def add(
     from cdva.jobs.runner import make_runner
 
     settings, paths = (
-        make_settings(rate, config, sampler=keyframes),
+        make_settings(rate, config, deep=deep, network=network, sampler=keyframes),
         [found.path for found in common.found_inputs(inputs)],
     )
     counts = Counter(dict.fromkeys(("added", "known", "unchanged", "failed"), 0))
@@ -102,6 +105,46 @@ def check(
         faults = index.check(repair)
         print("\n".join(map(common.printable, faults)) or f"ok: {len(index)} videos")
     raise typer.Exit(FAULTS_FOUND if faults else 0)
+
+
+@app.command()
+def duplicates(
+    folder: common.IndexFolder,
+    shortest: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="What two videos must share.")
+    ] = SHORTEST_DUPLICATE,
+    ignore: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="INPUT", help="Footage that joins nothing: a file or a folder. May be repeated."),
+    ] = None,
+    frequent: Annotated[
+        int, typer.Option(min=3, metavar="N", help="Set apart footage that is in so many videos.")
+    ] = FREQUENT,
+    as_json: common.Json = False,
+    threshold: common.Threshold = None,
+    jobs: common.Jobs = None,
+) -> None:
+    """List the groups of videos that share footage, and when."""
+    from cdva.archive.index import Index
+    from cdva.jobs.runner import make_runner
+
+    unwanted = [found.path for found in common.found_inputs(ignore)] if ignore else []
+    with Index(folder, create=False) as index, make_runner(jobs) as runner:
+        groups = index.duplicates(shortest, unwanted, frequent, threshold, runner)
+    for number, group in enumerate(groups, 1):
+        if as_json:
+            videos = [
+                {"id": m.id, "paths": m.paths, "times": [[round(t, 3) for t in times] for times in m.times]}
+                for m in group.members
+            ]
+            shared = [{"videos": [a, b]} | segment.to_json() for a, b, segment in group.shared]
+            print(json.dumps({"frequent": group.frequent, "videos": videos, "segments": shared}))
+            continue
+        print(f"{'frequent footage' if group.frequent else 'group'} {number}")
+        for member in group.members:
+            for path in member.paths:
+                print(f"  {common.printable(path)}  {', '.join(map(span, member.times))}")
+    common.say(f"{sum(not group.frequent for group in groups)} groups")
 
 
 def main() -> None:

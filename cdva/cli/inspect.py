@@ -24,6 +24,7 @@ def facts_of(descriptor: "Descriptor") -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "id": header.source.hex(),
         "model": header.model.hex(),
+        "network": descriptor.looks.network.hex() if descriptor.looks else None,
         "rate": next((name for name, rate in RATES.items() if rate == header.rate), str(header.rate)),
         "picture": header.picture,
         "partial": header.partial,
@@ -47,6 +48,8 @@ def inspect(
     as_json: common.Json = False,
     shots: Annotated[bool, typer.Option("--shots", help="List the shots too.")] = False,
     rate: common.Rate = DEFAULT_RATE,
+    deep: common.Deep = None,
+    network: common.NetworkName = None,
     model: common.ModelFile = None,
     config: common.ConfigFile = None,
 ) -> None:
@@ -55,7 +58,9 @@ def inspect(
     from cdva.jobs.extraction import Describe
     from cdva.model import load_model
 
-    descriptor = describe_input(file, Describe(make_settings(rate, config), load_model(model), threads=0))
+    descriptor = describe_input(
+        file, Describe(make_settings(rate, config, deep=deep, network=network), load_model(model), threads=0)
+    )
     common.warn_about(file, descriptor.header.partial, descriptor.blank)
     facts: dict[str, Any] = {"file": file} | facts_of(descriptor)
     if as_json:

@@ -21,6 +21,8 @@ def match(
     as_csv: common.Csv = False,
     threshold: common.Threshold = None,
     rate: common.Rate = DEFAULT_RATE,
+    deep: common.Deep = None,
+    network: common.NetworkName = None,
     model: common.ModelFile = None,
     config: common.ConfigFile = None,
 ) -> None:
@@ -33,7 +35,9 @@ def match(
     from cdva.model import load_model
 
     printer = Printer(as_json, as_csv)
-    describe = Describe(make_settings(rate, config, threshold=threshold), load_model(model), threads=0)
+    describe = Describe(
+        make_settings(rate, config, deep=deep, network=network, threshold=threshold), load_model(model), threads=0
+    )
     ours, theirs = (api.describe_input(name, describe) for name in (query, reference))
     for name, descriptor in ((query, ours), (reference, theirs)):
         common.warn_about(name, descriptor.header.partial, descriptor.blank)

@@ -9,7 +9,9 @@ from cdva.cli.common import printable
 from cdva.errors import SettingsError
 from cdva.results import Hit, Interval, Match, Segment, significant
 
-CSV_COLUMNS = "query reference score matched query_start query_end reference_start reference_end segment_score mirrored"
+CSV_COLUMNS = (
+    "query reference score matched query_start query_end reference_start reference_end segment_score mirrored basis"
+)
 
 
 def spreadsheet_text(text: str) -> str:
@@ -29,8 +31,8 @@ def span(interval: Interval) -> str:
 
 
 def segment_line(segment: Segment) -> str:
-    mirrored = "  mirrored" if segment.mirrored else ""
-    return f"query {span(segment.query)}  =  reference {span(segment.reference)}  score {segment.score:.1f}{mirrored}"
+    notes = "  mirrored" * segment.mirrored + "  by appearance only" * (segment.basis == "appearance")
+    return f"query {span(segment.query)}  =  reference {span(segment.reference)}  score {segment.score:.1f}{notes}"
 
 
 class Printer:
@@ -73,8 +75,8 @@ class Printer:
                     _word(match.matched),
                 ]
                 found = [segment.to_json() for segment in match.segments]
-                rows = [[*s["query"], *s["reference"], s["score"], _word(s["mirrored"])] for s in found]
-                writer.writerows(pair + row for row in rows or [[""] * 6])
+                rows = [[*s["query"], *s["reference"], s["score"], _word(s["mirrored"]), s["basis"]] for s in found]
+                writer.writerows(pair + row for row in rows or [[""] * 6 + [match.basis]])
         return self._json or self._csv
 
 

@@ -54,6 +54,8 @@ def retrieve(
         str | None, typer.Option(metavar="LEFT,TOP,RIGHT,BOTTOM", help="Only these pixels of the query.")
     ] = None,
     rate: common.Rate = DEFAULT_RATE,
+    deep: common.Deep = None,
+    network: common.NetworkName = None,
     model: common.ModelFile = None,
     config: common.ConfigFile = None,
     jobs: common.Jobs = None,
@@ -65,7 +67,10 @@ def retrieve(
     from cdva.jobs.runner import InlineRunner, make_runner
     from cdva.jobs.searching import search_files
 
-    printer, settings = Printer(as_json, as_csv), make_settings(rate, config, threshold=threshold)
+    printer, settings = (
+        Printer(as_json, as_csv),
+        make_settings(rate, config, deep=deep, network=network, threshold=threshold),
+    )
     interval, pixels = None if during is None else parse_range(during), None if region is None else parse_region(region)
     paths, failed = [found.path for found in common.found_inputs(queries)], False
     alone = len(paths) == 1 and not scheduler and not jobs  # starting workers would take longer than the search

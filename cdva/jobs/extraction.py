@@ -7,6 +7,7 @@ from pathlib import Path
 from bitstream import BitstreamError, Descriptor, Header, decode
 from bitstream.files import replacing
 from bitstream.syntax import read_header
+from cdva.deep.network import network_folder
 from cdva.errors import CdvaError, DescriptorError
 from cdva.media.fingerprint import GLANCE_BYTES, fingerprint, glance
 from cdva.media.inputs import is_descriptor
@@ -24,6 +25,10 @@ class Describe:
     threads: int = 1  # of the decoder; 0 for every core
     region: Region | None = None  # of a query: the pixels that features are taken from
     folder: str = field(default_factory=os.getcwd)  # that relative paths start from
+
+    def __post_init__(self) -> None:
+        if self.settings.extraction.deep:  # a missing network is said once, and fetched once, before any worker starts
+            network_folder(self.settings.extraction.network)
 
     def __call__(self, path: Path) -> bytes:
         if not path.is_absolute() and os.getcwd() != self.folder:  # a worker on a cluster

@@ -155,7 +155,11 @@ def _spread(table: NDArray[Any], support: NDArray[Any], first: int, keyframe: An
         weight, u, v = support[k] ** 2, table[k, first], table[k, first + 1]
         total, x, y = total + weight, x + weight * u, y + weight * v
         xx, xy, yy = xx + weight * u * u, xy + weight * u * v, yy + weight * v * v
-    xx, xy, yy = (xx - x * x / total) / total + GRID**2, (xy - x * y / total) / total, (yy - y * y / total) / total + GRID**2
+    xx, xy, yy = (
+        (xx - x * x / total) / total + GRID**2,
+        (xy - x * y / total) / total,
+        (yy - y * y / total) / total + GRID**2,
+    )
     return float(12 * np.sqrt(max(xx * yy - xy * xy, 0.0)) / (keyframe["width"] * keyframe["height"]))
 
 

@@ -25,9 +25,13 @@ def chance_rate(evidence: Any) -> Any:
 _RARITIES = -np.log10(chance_rate(_LEVELS))
 
 
+def score_at_rate(rate: NDArray[np.float64], chances: float) -> NDArray[np.float64]:
+    """`chances` is how many keyframe pairs could have given what occurs at this rate."""
+    return np.asarray(10 / np.log(10) * np.log1p(1 / (rate * chances)))
+
+
 def score_of(evidence: NDArray[np.float64], chances: float) -> NDArray[np.float64]:
-    """`chances` is how many keyframe pairs could have given the evidence."""
-    return np.asarray(10 / np.log(10) * np.log1p(1 / (chance_rate(evidence) * chances)) * (evidence > 0))
+    return score_at_rate(chance_rate(evidence), chances) * (evidence > 0)
 
 
 def evidence_for(score: float, chances: float) -> float:

@@ -20,6 +20,7 @@ GROWTH = 40.0  # seconds either side that one alignment is followed; the next pa
 COPY_MOTION = 0.7  # correlation of changes from which the footage is the same, not only the scene
 SOME_MOTION = 0.4  # from which a change of speed is believed
 STILL_COPY = 0.5, 5.0  # a copy in which little moves is known by the likeness of the sketches, and by its score
+SURELY_A_COPY = 0.9  # likeness from which it is also called one
 AT_OUR_CUT, AT_THEIR_CUT = 0.6, 0.25  # seconds of agreement that ending on a shot boundary is worth
 
 
@@ -28,6 +29,7 @@ class Stretch:
     query: Interval
     reference: Interval
     alignment: Alignment | None = None  # for a copy whose motion fixes its time
+    copy: bool = False
 
 
 class Extents:
@@ -74,14 +76,14 @@ class Extents:
         if alignment and alignment.motion >= COPY_MOTION:
             interval = self._follow(alignment, here, self._shots[0][self._query.keyframes["shot"][i]])
             interval = max(interval[0], self._query.limits[0]), min(interval[1], self._query.limits[1])
-            return Stretch(interval, self._mapped(alignment, interval), alignment)
+            return Stretch(interval, self._mapped(alignment, interval), alignment, True)
         if alignment and alignment.likeness >= STILL_COPY[0] and verdicts["score"][row] >= STILL_COPY[1]:
             start, end = self._shots[1][self._reference.keyframes["shot"][j]].tolist()
             speed = alignment.speed if alignment.motion >= SOME_MOTION else 1.0
             length = min(speed * (scene.query[1] - scene.query[0]), end - start)
             middle = alignment.to_reference(sum(core) / 2) + speed * (sum(scene.query) - sum(core)) / 2
             first = min(max(middle - length / 2, start), end - length)
-            return Stretch(scene.query, (first, first + length))
+            return Stretch(scene.query, (first, first + length), None, alignment.likeness >= SURELY_A_COPY)
         return scene
 
     def _support(self, row: int) -> NDArray[np.int64]:
@@ -119,7 +121,8 @@ class Extents:
         for side, sign in enumerate((-1, 1)):
             groups = edges.clip(max=self._query.duration), self._shots[0][:, side], their_shots[:, side]
             times = np.concatenate(groups)
-            worth = np.repeat([0, AT_OUR_CUT, AT_THEIR_CUT], [len(group) for group in groups])
+            worth = np.repeat([0, SURELY_A_COPY = 0.9  # likeness from which it is also called one
+AT_OUR_CUT, AT_THEIR_CUT], [len(group) for group in groups])
             worth = worth + sign * np.interp(times, edges, total)
             possible = (
                 (sign * (times - here) >= 0)

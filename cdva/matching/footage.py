@@ -1,6 +1,6 @@
 """A descriptor laid out in columns, as the compiled loops and the index want it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitstream import FEATURE, Descriptor
-from bitstream.descriptor import WINDOW_UNITS, Features
+from bitstream.descriptor import LOOK_BYTES, WINDOW_UNITS, Features
 from cdva.aggregation.keys import make_keys
 from cdva.kernels import read_only
 from cdva.model import Model
@@ -16,8 +16,10 @@ from cdva.results import Interval
 
 # Times are seconds. The features are `count` rows from `first`. They lie in a picture of `width` x `height` pixels,
 # which covers `across` x `down` of the frame from `left`, `top`, all in shares of the frame.
+# `look` is the row of the looks that stands for it, or -1.
 KEYFRAME = np.dtype(
     [("time", "<f8"), ("start", "<f8"), ("end", "<f8"), ("first", "<i8"), ("count", "<i4"), ("shot", "<i4")]
+    + [("look", "<i8")]
     + [(name, "<f4") for name in ("width", "height", "left", "top", "across", "down")]
 )
 
@@ -25,6 +27,9 @@ KEYFRAME = np.dtype(
 # query's frame to the reference's, both measured from 0 to 1; it is all zeros if the verifier gives none.
 # `overlaid` says that the two share an overlay, which was left out of the score.
 VERDICT = np.dtype([("score", "<f4"), ("mirrored", "<i2"), ("overlaid", "<i2"), ("affine", "<f4", (2, 3))])
+
+
+NO_LOOKS = read_only(np.empty((0, LOOK_BYTES // 4), np.uint32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +40,15 @@ class Footage:
     sketch: NDArray[np.uint8]
     elements: int
     duration: float
+    looks: NDArray[np.uint32] = field(default_factory=lambda: NO_LOOKS)  # (n, 32)
+    network: int = 0  # that made them; 0 for none
     limits: Interval = (0.0, float("inf"))  # the seconds that a query asks about
+
+    @property
+    def looked(self) -> NDArray[np.int64]:
+        """The first keyframe that each look stands for."""
+        rows, keyframes = np.unique(self.keyframes["look"], return_index=True)
+        return np.asarray(keyframes[rows >= 0])
 
     def features_of(self, keyframe: int) -> Features:
         first = self.keyframes["first"][keyframe]
@@ -43,19 +56,24 @@ class Footage:
 
 
 def make_footage(descriptor: Descriptor, model: Model) -> Footage:
-    rows, first, shot = [], 0, -1
-    for keyframe in descriptor.keyframes:
-        shot += keyframe.opens_shot
+    rows, first, shot, look, looks = [], 0, -1, -1, descriptor.looks
+    looked = {keyframe: row for row, keyframe in enumerate(looks.keyframes.tolist())} if looks else {}
+    for number, keyframe in enumerate(descriptor.keyframes):
+        shot, look = shot + keyframe.opens_shot, looked.get(number, -1 if keyframe.opens_shot else look)
         left, top, right, bottom = (edge / WINDOW_UNITS for edge in keyframe.window)
         times = keyframe.time_ms / 1000, keyframe.start_ms / 1000, keyframe.end_ms / 1000
-        rows.append(
-            (*times, first, len(keyframe.features), shot, *keyframe.size, left, top, right - left, bottom - top)
-        )
+        place = *keyframe.size, left, top, right - left, bottom - top
+        rows.append((*times, first, len(keyframe.features), shot, look, *place))
         first += len(keyframe.features)
     features = np.frombuffer(b"".join(keyframe.features.data for keyframe in descriptor.keyframes), FEATURE)
     arrays = np.array(rows, KEYFRAME), features, make_keys(descriptor, model), descriptor.sketch
     keyframes, features, keys, sketch = map(read_only, arrays)
-    return Footage(keyframes, features, keys, sketch, descriptor.header.layout.elements, descriptor.duration)
+    footage = Footage(keyframes, features, keys, sketch, descriptor.header.layout.elements, descriptor.duration)
+    if looks and looked:
+        return replace(
+            footage, looks=read_only(looks.codes.view(np.uint32)), network=int.from_bytes(looks.network) >> 1
+        )
+    return footage
 
 
 _prepared: WeakKeyDictionary[Descriptor, tuple[Model, Footage]] = WeakKeyDictionary()

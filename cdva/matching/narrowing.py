@@ -47,8 +47,13 @@ def _within(footage: Footage, region: Region, header: Header, model: Model) -> F
         if len(chosen[-1]) < len(features):
             keys[number] = key_from_features(chosen[-1], footage.elements, model)
     keyframes["first"] = np.cumsum(keyframes["count"]) - keyframes["count"]
-    # The whole frame's sketch would contradict a match of the region alone.
+    # The whole frame's sketch and look would contradict a match of the region alone.
     sketch = read_only(np.empty((0, 0, 0), np.uint8))
     return replace(
-        footage, keyframes=read_only(keyframes), features=read_only(np.concatenate(chosen)), keys=keys, sketch=sketch
+        footage,
+        keyframes=read_only(keyframes),
+        features=read_only(np.concatenate(chosen)),
+        keys=keys,
+        sketch=sketch,
+        network=0,
     )

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cdva.matching.evidence import Evidence
 from cdva.matching.extent import Extents, Stretch
-from cdva.results import Interval, Segment
+from cdva.results import Basis, Interval, Segment
 
 MARGIN = 3.0  # seconds; a keyframe this near to a stretch of the reference is of that stretch
 REPEAT_MOTION = 0.85  # a second place in the reference must be a clear copy, not another shot of the same scene,
@@ -17,16 +17,33 @@ SHORTEST = 0.15  # seconds
 
 
 @dataclass(frozen=True)
+class Weighed:
+    """Evidence with a score for each of its rows."""
+
+    evidence: Evidence
+    extents: Extents
+    by_geometry: NDArray[np.float64]
+    scores: NDArray[np.float64]  # higher where the deep profile adds to that
+
+    @property
+    def score(self) -> float:
+        return float(self.scores.max())
+
+
+@dataclass(frozen=True)
 class _Found:
     stretch: Stretch
     score: float
     mirrored: bool
+    verified: bool
 
 
-def shared_segments(evidence: Evidence, extents: Extents, scores: NDArray[np.float64], threshold: float) -> tuple[Segment, ...]:
+def shared_segments(weighed: Weighed, threshold: float) -> tuple[Segment, ...]:
     """One segment for each stretch, best first. The strongest pair that is not yet explained starts the next."""
+    evidence, scores = weighed.evidence, weighed.scores
     passing = np.flatnonzero((scores >= threshold) & (scores > 0))
-    rows = passing[np.argsort(-scores[passing], kind="stable")]
+    verified = weighed.by_geometry >= threshold
+    rows = passing[np.lexsort((-scores[passing], ~verified[passing]))]
     here = evidence.query.keyframes["time"][evidence.pairs[rows, 0]]
     there = evidence.reference.keyframes["time"][evidence.pairs[rows, 1]]
     strength, mirrored = evidence.verdicts["score"][rows], evidence.verdicts["mirrored"][rows]
@@ -36,7 +53,8 @@ def shared_segments(evidence: Evidence, extents: Extents, scores: NDArray[np.flo
     for seed in range(len(rows)):
         if settled[seed]:
             continue
-        stretch = extents.of_copy(int(rows[seed]))
+        row = int(rows[seed])
+        stretch = weighed.extents.of_copy(row) if verified[row] else weighed.extents.of_scene(row)
         in_query, in_reference = _within(here, stretch.query, 0), _within(there, stretch.reference, MARGIN)
         settled |= in_query & in_reference
         repeats = stretch.alignment is not None and stretch.alignment.motion >= REPEAT_MOTION
@@ -45,21 +63,29 @@ def shared_segments(evidence: Evidence, extents: Extents, scores: NDArray[np.flo
         if not query_taken[seed]:
             stretch = _trimmed(stretch, float(here[seed]), taken)
         if stretch.query[1] - stretch.query[0] >= SHORTEST or not found:
-            found.append(_Found(stretch, float(scores[rows[seed]]), bool(mirrored[seed])))
+            found.append(_Found(stretch, float(scores[row]), bool(mirrored[seed] & verified[row]), bool(verified[row])))
             taken = np.vstack([taken, stretch.query])
         query_taken |= in_query
         reference_taken |= in_reference
         settled |= query_taken & reference_taken
         settled |= in_query & (strength < REPEAT_SHARE * strength[seed] if repeats else True)
-    segments = [Segment(f.stretch.query, f.stretch.reference, f.score, f.mirrored) for f in _joined(found)]
+    segments = [
+        Segment(f.stretch.query, f.stretch.reference, f.score, f.mirrored, f.stretch.copy, _basis(f.verified))
+        for f in _joined(found)
+    ]
     return tuple(sorted(segments, key=lambda segment: -segment.score))
 
 
-def best_guess(evidence: Evidence, extents: Extents, scores: NDArray[np.float64]) -> Segment:
+def best_guess(weighed: Weighed) -> Segment:
     """The stretch around the best pair, for videos that do not match."""
-    best = int(scores.argmax())
-    scene = extents.of_scene(best)
-    return Segment(scene.query, scene.reference, float(scores[best]), bool(evidence.verdicts["mirrored"][best]))
+    best = int(weighed.scores.argmax())
+    scene, mirrored = weighed.extents.of_scene(best), bool(weighed.evidence.verdicts["mirrored"][best])
+    basis = _basis(weighed.by_geometry[best] == weighed.scores[best])
+    return Segment(scene.query, scene.reference, weighed.score, mirrored, False, basis)
+
+
+def _basis(verified: bool) -> Basis:
+    return "geometry" if verified else "appearance"
 
 
 def _within(times: NDArray[np.float64], interval: Interval, margin: float) -> NDArray[np.bool_]:
@@ -88,8 +114,10 @@ def _joined(found: list[_Found]) -> list[_Found]:
         for index, earlier in enumerate(growing):
             if _continues(earlier.stretch, piece.stretch):
                 a, b, better = earlier.stretch, piece.stretch, max(earlier, piece, key=lambda f: f.score)
-                stretch = Stretch(_hull(a.query, b.query), _hull(a.reference, b.reference), b.alignment)
-                growing[index] = replace(better, stretch=stretch)
+                stretch = Stretch(
+                    _hull(a.query, b.query), _hull(a.reference, b.reference), b.alignment, a.copy or b.copy
+                )
+                growing[index] = replace(better, stretch=stretch, verified=earlier.verified or piece.verified)
                 break
         else:
             growing.append(piece)

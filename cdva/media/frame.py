@@ -19,6 +19,7 @@ HISTOGRAM_LATTICE = 96  # points a side that stand for the frame's colours
 BAR_BRIGHTEST, BAR_RIPPLE = 30, 4  # grey levels: a bar is both dark and flat, where dark footage is only dark
 THINNEST_BAR = 0.02  # of the frame; less is not worth a window of its own
 WHOLE_FRAME = (0, 0, WINDOW_UNITS, WINDOW_UNITS)
+_YUV_TO_RGB = np.array([[298, 0, 409, -57120], [298, -100, -208, 34656], [298, 516, 0, -70816]]) / 256  # BT.601
 
 
 @dataclass(frozen=True)
@@ -80,16 +81,31 @@ class Frame:
         self, largest_side: int, smallest_side: int = 1, crop_bars: bool = False, window: Window | None = None
     ) -> Grey:
         """The upright, square-pixel grey picture, with its longer side brought within the given bounds."""
-        rows, stored_width = self._plane(0)
-        luma = self.display.upright(rows[:, :stored_width])
+        luma = self._upright(0)
         window = window or (_window_without_bars(luma) if crop_bars else None) or WHOLE_FRAME
-        left, top, right, bottom = np.array(window) / WINDOW_UNITS
-        height, width = luma.shape
-        luma = luma[int(top * height) : int(np.ceil(bottom * height)), int(left * width) : int(np.ceil(right * width))]
-        shown = np.array(self.display.size(self.stored.width, self.stored.height)) * [right - left, bottom - top]
+        shown = np.array(self.display.size(self.stored.width, self.stored.height)) * _extent(window)
         size = np.maximum(1, np.rint(shown * np.clip(shown.max(), smallest_side, largest_side) / shown.max()))
-        method = cv2.INTER_AREA if size.prod() < luma.size else cv2.INTER_CUBIC
-        return Grey(np.asarray(cv2.resize(luma, size.astype(int).tolist(), interpolation=method), np.uint8), window)
+        return Grey(_scaled(luma, window, size.astype(int).tolist()), window)
+
+    def rgb(self, window: Window, size: tuple[int, int]) -> NDArray[np.uint8]:
+        """A window of the upright picture in colour, at a width and height."""
+        planes = np.dstack([_scaled(self._upright(index), window, size) for index in range(3)])
+        return np.asarray(cv2.transform(planes, _YUV_TO_RGB), np.uint8)
+
+    def _upright(self, index: int) -> NDArray[np.uint8]:
+        rows, width = self._plane(index)
+        return self.display.upright(rows[:, :width])
+
+
+def _extent(window: Window) -> NDArray[np.float64]:
+    return np.subtract(window[2:], window[:2]) / WINDOW_UNITS
+
+
+def _scaled(plane: NDArray[np.uint8], window: Window, size: tuple[int, int]) -> NDArray[np.uint8]:
+    left, top, right, bottom = np.array(window) / WINDOW_UNITS * np.tile(plane.shape[::-1], 2)
+    part = plane[int(top) : int(np.ceil(bottom)), int(left) : int(np.ceil(right))]
+    method = cv2.INTER_AREA if size[0] * size[1] < part.size else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(part, size, interpolation=method), np.uint8)
 
 
 def _window_without_bars(luma: NDArray[np.uint8]) -> Window | None:

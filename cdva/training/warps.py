@@ -22,7 +22,9 @@ def warp(grey: NDArray[np.uint8], rng: np.random.Generator) -> tuple[NDArray[np.
     centre = np.array([width, height]) / 2
     matrix = np.column_stack([linear, centre * (1 + rng.uniform(-0.2, 0.2, 2)) - linear @ centre])
     source = cv2.GaussianBlur(grey, (0, 0), 0.5 / zoom) if zoom < 0.8 else grey
-    view: NDArray[Any] = cv2.warpAffine(source, matrix, (width, height), borderMode=cv2.BORDER_REFLECT).astype(np.float32)
+    view: NDArray[Any] = cv2.warpAffine(source, matrix, (width, height), borderMode=cv2.BORDER_REFLECT).astype(
+        np.float32
+    )
     if other_view:
         view = _relight(_add_parallax(view, rng), rng)
     view = 255 * (np.clip(view, 0, 255) / 255) ** np.float32(2 ** rng.uniform(-0.8, 0.8))

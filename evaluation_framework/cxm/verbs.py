@@ -24,8 +24,9 @@ CACHED_DESCRIPTORS = 1024
 Fail = Callable[[Exception], None]
 
 
-def _describe(rate: int, threads: int = 1) -> Describe:
-    return Describe(make_settings(f"{rate or 256}K", os.environ.get("CDVA_CONFIG") or None), load_model(), threads)
+def _describe(rate: int, threads: int = 1, deep: bool | None = False) -> Describe:
+    settings = make_settings(f"{rate or 256}K", os.environ.get("CDVA_CONFIG") or None, deep=deep)
+    return Describe(settings, load_model(), threads)
 
 
 def one_interval(match: Match) -> tuple[float, float]:
@@ -47,7 +48,8 @@ def extract(arguments: Arguments, lines: list[Line], fail: Fail) -> Iterator[Row
 
     listing, names = arguments.listing, [line.names[0] for line in lines]
     jobs = [(listing.parent / name, arguments.descriptor(listing, name, arguments.rate)) for name in names]
-    describe = _describe(arguments.rate, decoder_threads(max(1, len(jobs)), None, None))
+    threads, deep = decoder_threads(max(1, len(jobs)), None, None), os.environ.get("CDVA_DEEP") == "1" or None
+    describe = _describe(arguments.rate, threads, deep)
     with make_runner() as runner:
         for written in extract_files(jobs, describe, runner, is_kept):
             number, name, descriptor = written.position + 1, names[written.position], written.descriptor

@@ -1,0 +1,72 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+from conftest import program
+
+from cdva.errors import MediaError
+from cdva.jobs.local import LocalRunner
+from cdva.jobs.watchdog import still_working
+
+
+def misbehave(how):
+    if how == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    if how == "hang":
+        time.sleep(600)
+    if how == "slow":
+        for _ in still_working(range(15)):
+            time.sleep(0.2)
+    if how == "refuse":
+        raise MediaError("refuse: bad input")
+    return 1 / 0 if how == "fault" else how
+
+
+def test_a_crash_a_hang_or_an_error_costs_that_item_only():
+    items = ["a", "crash", "hang", "slow", "refuse", "fault", "b"]
+    with LocalRunner(2, patience=2) as runner:
+        outcomes = {outcome.item: outcome for outcome in runner.run(misbehave, items)}
+    assert {item for item in items if outcomes[item].value == item} == {"a", "slow", "b"}
+    for item, cause in {"crash": "crashed", "hang": "hung", "refuse": "bad input", "fault": "ZeroDivision"}.items():
+        assert str(outcomes[item].error).startswith(f"{item}: ")
+        assert cause in str(outcomes[item].error)
+
+
+@pytest.fixture
+def cluster():
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as started:
+        yield started
+
+
+def test_a_cluster_gives_what_one_machine_does_though_a_worker_is_killed(tmp_path, clips, originals, cluster, run):
+    (tmp_path / "media").mkdir()
+    for number in range(4):
+        for name, path in clips.items():
+            shutil.copy(path, tmp_path / "media" / f"{name}{number}.mp4")
+    remote = "--scheduler", cluster.scheduler_address
+    command = [program("cdva-extract"), "media", "-o", "out", *remote]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as batch:
+        while not list(tmp_path.glob("out/*.cdva")) and batch.poll() is None:
+            time.sleep(0.01)
+        assert len(list(tmp_path.glob("out/*.cdva"))) < 12
+        os.kill(cluster.workers[0].pid, signal.SIGKILL)
+        assert "12 extracted" in batch.stderr.read()
+    for path in (tmp_path / "out").iterdir():
+        assert path.read_bytes() == originals[path.name.removesuffix(".mp4.cdva")[:-1]].data
+
+    answers = []
+    for folder, options in (("there", remote), ("here", ())):
+        for name in clips:
+            run("cdva-index", "add", folder, f"media/{name}0.mp4", *options)
+        answers.append(
+            run("cdva-retrieve", folder, "media/bunny1.mp4", "out/bikes2.mp4.cdva", "--json", *options).stdout
+        )
+    assert answers[0] == answers[1]
+    assert sum(json.loads(line)["matched"] for line in answers[0].splitlines()) == 2

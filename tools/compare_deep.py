@@ -1,0 +1,110 @@
+"""Ways to pool a network's dense features into a few bytes (D5.3, 5.5), compared on real views.
+
+python tools/compare_deep.py PHOTOS VIEWS CACHE
+
+Everything is trained on PHOTOS. VIEWS holds a folder of pictures for each object or place. CACHE keeps the features.
+"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from deep_features import dense_features
+from numpy.typing import NDArray
+
+from cdva.aggregation.rvdw import aggregate_components, assign
+from cdva.media.inputs import find_inputs
+from cdva.model import COMPONENTS
+from cdva.training.codebook import learn_centres, learn_whitening
+
+NETWORKS = "microsoft/resnet-50", "facebook/dinov2-small"
+CLUSTERS, DIMENSIONS, BITS = 32, 384, 1024
+RANK_WEIGHTS = np.array([1, 0.7, 0.5], np.float32)
+
+Array = NDArray[Any]
+Pooling = Callable[[Array], Array]
+
+
+def unit(rows: Array) -> Array:
+    return np.asarray(rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-9))
+
+
+def principal(rows: Array, count: int, whitening: float) -> Pooling:
+    """PCA; `whitening` 1 makes all variances equal, 0 leaves them."""
+    mean = rows.mean(axis=0)
+    variances, directions = np.linalg.eigh(np.cov((rows - mean).T))
+    scales = (variances[-count:] + 0.1 * variances[-count:].mean()) ** (-whitening / 2)
+    matrix = (directions[:, -count:] * scales).astype(np.float32)
+    return lambda x: (x - mean) @ matrix
+
+
+def codebook_poolings(training: list[Array]) -> dict[str, Pooling]:
+    """RVD-W, and Fisher vectors on Gaussians of the same clusters."""
+    rng, plain = np.random.default_rng(0), np.ones(COMPONENTS, np.float32)
+    sample = unit(np.concatenate(training))
+    sample = sample[rng.permutation(len(sample))[:50_000]]
+    reduce = principal(sample, COMPONENTS, 0)
+    points = reduce(sample)
+    centres = learn_centres(points, plain, CLUSTERS, rng)
+    means, whitening = learn_whitening(points, centres, plain, RANK_WEIGHTS)
+    owners = assign(points, centres, plain)[0][:, 0]
+    deviations = np.array([points[owners == cluster].std(axis=0) for cluster in range(CLUSTERS)]) + 1e-4
+    priors = np.bincount(owners) / len(owners)
+
+    def rvdw(features: Array) -> Array:
+        return unit(aggregate_components(reduce(unit(features)), codebook)).ravel()
+
+    def fisher(features: Array) -> Array:
+        scaled = (reduce(unit(features))[:, None] - centres) / deviations
+        logs = np.log(priors) - np.log(deviations).sum(axis=1) - 0.5 * (scaled**2).sum(axis=2)
+        shares = np.exp(logs - logs.max(axis=1, keepdims=True))
+        gradient = (
+            np.einsum("nk,nkd->kd", shares / shares.sum(axis=1, keepdims=True), scaled) / np.sqrt(priors)[:, None]
+        )
+        return np.ravel(np.sign(gradient) * np.sqrt(np.abs(gradient)))
+
+    codebook: Any = SimpleNamespace(
+        centres=centres, parity=plain, rank_weights=RANK_WEIGHTS, residual_means=means, whitening=whitening
+    )
+    return {"RVD-W": rvdw, "Fisher vector": fisher}
+
+
+def measures(similarities: Array, groups: Array) -> str:
+    same, others = groups[:, None] == groups, ~np.eye(len(groups), dtype=bool)
+    threshold = np.quantile(similarities[~same], 0.99)
+    found, precisions = [], []
+    for row, wanted, other in zip(similarities, same, others, strict=True):
+        ranks = 1 + np.flatnonzero(wanted[other][np.argsort(-row[other])])
+        precisions.append(np.mean(np.arange(1, len(ranks) + 1) / ranks))
+        found.append(np.mean(row[wanted & other] > threshold))
+    return f"{np.mean(found):.3f} | {np.mean(precisions):.3f}"
+
+
+def main() -> None:
+    photos, views = ([found.path for found in find_inputs([Path(folder)])] for folder in sys.argv[1:3])
+    groups = np.array([view.parent.name for view in views])
+    print(
+        f"| network | ms | pooling | TPR at 1% FPR | mAP | TPR, {BITS} bits | mAP, {BITS} bits |\n" + "|---" * 7 + "|"
+    )
+    for network in NETWORKS:
+        (training, _), (testing, spent) = (
+            dense_features(network, paths, Path(sys.argv[3])) for paths in (photos, views)
+        )
+        first = int("dino" in network)  # of the dense features, after any class token
+        dense = {"max-pooling": lambda x: x.max(axis=0), "SPoC": lambda x: x.sum(axis=0)} | codebook_poolings(
+            [x[first:] for x in training]
+        )
+        poolings = {name: lambda x, pool=pool, first=first: pool(x[first:]) for name, pool in dense.items()}
+        for name, pool in (poolings | ({"class token": lambda x: x[0]} if first else {})).items():
+            known, tested = (unit(np.array([pool(x) for x in side])) for side in (training, testing))
+            vectors = unit(principal(known, DIMENSIONS, 0.5)(tested))
+            signs = np.sign(vectors @ np.linalg.qr(np.random.default_rng(0).standard_normal((BITS, DIMENSIONS)))[0].T)
+            results = " | ".join(measures(codes @ codes.T, groups) for codes in (vectors, signs))
+            print(f"| {network} | {spent:.0f} | {name} | {results} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

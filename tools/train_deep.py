@@ -1,0 +1,67 @@
+"""Train the deep profile's head, and measure what calibrates it: how alike unrelated photographs look.
+
+python tools/train_deep.py PHOTOS CACHE
+
+Rewrites cdva/models/deep.npz, after which stored looks are no longer compared with new ones.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from calibrate import strength
+from compare_deep import principal
+from deep_features import dense_features
+from numpy.typing import NDArray
+
+import cdva
+from bitstream.descriptor import LOOK_BYTES
+from cdva.aggregation.keys import similarities
+from cdva.deep.head import HEAD_FILE, Head, summary
+from cdva.matching.footage import make_footage
+from cdva.media.inputs import find_inputs
+from cdva.model import load_model
+from cdva.settings import Extraction
+
+WHITENING = 0.5
+LOOK_ALIKES = 100
+
+
+def learn_head(summaries: NDArray[np.float32]) -> Head:
+    width, mean = summaries.shape[1], summaries.mean(axis=0)
+    whitening = principal(summaries, width, WHITENING)(np.eye(width) + mean)
+    rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((8 * LOOK_BYTES, width)))[0].T
+    return Head(mean, whitening @ rotation)
+
+
+def alike(head: Head, summaries: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
+    """The correlation of every two looks, and which two."""
+    codes, pairs = head.code(summaries).view(np.uint32), np.triu_indices(len(summaries), 1)
+    return similarities(codes, codes)[pairs], np.column_stack(pairs)
+
+
+def main() -> None:
+    photos = [found.path for found in find_inputs([Path(sys.argv[1])])]
+    summaries = np.array(
+        [summary(tokens) for tokens in dense_features(Extraction.network, photos, Path(sys.argv[2]))[0]]
+    )
+    head = learn_head(summaries)
+    np.savez(HEAD_FILE, mean=head.mean, projection=head.projection.astype(np.float16))
+
+    # Each half is judged by a head that has not seen it.
+    held_out = np.concatenate([alike(learn_head(summaries[k::2]), summaries[1 - k :: 2])[0] for k in (0, 1)])
+    print("share of unrelated pairs, and the level that they pass")
+    for share in (0.5, 1e-1, 1e-2, 1e-3, 1e-4, 0):
+        print(f"{share:8} {np.quantile(held_out, 1 - share):.2f}")
+    levels, pairs = alike(head, summaries)
+    mined = np.argsort(-levels)[:LOOK_ALIKES]
+    strengths = [
+        strength(*(make_footage(cdva.extract(photos[k]), load_model()) for k in pair)) for pair in pairs[mined]
+    ]
+    print(
+        f"the {LOOK_ALIKES} most alike: levels up to {levels.max():.2f}, geometric evidence up to {max(strengths):.2f}"
+    )
+
+
+if __name__ == "__main__":
+    main()
