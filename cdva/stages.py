@@ -67,11 +67,16 @@ BUILT_IN = {
 }
 
 
-def make_stage(kind: str, name: str) -> Any:
+def stage_path(kind: str, name: str) -> str:
     if name not in BUILT_IN[kind] and ":" not in name:
         raise SettingsError(f"{kind} must be {', '.join(BUILT_IN[kind])} or package.module:Name, not {name!r}")
+    return BUILT_IN[kind].get(name, name)
+
+
+def make_stage(kind: str, name: str) -> Any:
+    path = stage_path(kind, name)
     try:
-        stage = pkgutil.resolve_name(BUILT_IN[kind].get(name, name))
+        stage = pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
         raise SettingsError(f"the {kind} {name} cannot be loaded: {error}") from None
     return stage()

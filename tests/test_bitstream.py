@@ -46,7 +46,8 @@ def random_stream(rng, layout, counts):
     header = Header(b"s" * 12, b"m" * 8, b"c" * 4, 1024, 640, 360, end + 1, 99, False, True, layout)
     for _ in range(sketch_samples(header)):
         writer.add_sketch_sample(rng.uniform(0, 255, (layout.sketch_side,) * 2))
-    assert writer.size_at_most(header.duration_ms) >= len(data := writer.finish(header))
+    data = writer.finish(header)
+    assert writer.size_at_most(header.duration_ms) >= len(data)
     return header, keyframes, data
 
 

@@ -59,7 +59,8 @@ class Trial:
             found.append(any(hit.matched and hit.reference == wanted for hit in hits))
             wrong.append(any(hit.matched and hit.reference != wanted for hit in hits))
         spent = 1000 * (time.process_time() - start) / len(found)
-        return f"mAP {np.mean(precisions):.3f}, matched {np.mean(found):.3f}, wrong {sum(wrong)} of {len(wrong)}, {spent:.0f} ms a query"
+        verdicts = f"matched {np.mean(found):.3f}, wrong {sum(wrong)} of {len(wrong)}"
+        return f"mAP {np.mean(precisions):.3f}, {verdicts}, {spent:.0f} ms a query"
 
     def costs(self, index: cdva.Index) -> str:
         queries = [query for query in self.videos if 9 <= query.duration <= 11][::6]
@@ -70,7 +71,8 @@ class Trial:
         queries[0].save(file := index.folder.with_name("query.cdva"))
         memory = measured("cdva-retrieve", index.folder, file).private
         disk = sum(path.stat().st_size for path in index.folder.rglob("*")) >> 20
-        return f"10 s query {search:.2f} s, open {1000 * opening:.0f} ms, add {1000 * np.mean(adding):.0f} ms, private {memory} MB, disk {disk} MB"
+        times = f"10 s query {search:.2f} s, open {1000 * opening:.0f} ms, add {1000 * np.mean(adding):.0f} ms"
+        return f"{times}, private {memory} MB, disk {disk} MB"
 
 
 def main() -> None:

@@ -57,7 +57,7 @@ def refine_transform(start: NDArray[np.float64], sample: Sample, rng: np.random.
         optimiser.zero_grad()
         loss = torch.zeros(())
         for prefix in PREFIXES:
-            a, b = torch.nn.functional.normalize(soft[:, :, np.arange(tsqc.ELEMENTS) % tsqc.HALF < prefix], dim=2)
+            a, b = torch.nn.functional.normalize(soft[:, :, torch.arange(tsqc.ELEMENTS) % tsqc.HALF < prefix], dim=2)
             logits = 0.6 * prefix * a @ b.T
             loss = loss + sum(torch.nn.functional.cross_entropy(way, partners) for way in (logits, logits.T))
         torch.autograd.backward(loss)

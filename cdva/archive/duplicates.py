@@ -89,7 +89,7 @@ def _is_left(link: Link, aside: Spans, shortest: float) -> bool:
 
 def _same_footage(links: Sequence[Link]) -> list[Spans]:
     """The occurrences of each piece of footage."""
-    edges, seen = [_ends(link) for link in links], defaultdict(list[Interval])
+    edges, seen = [_ends(link) for link in links], defaultdict[int, list[Interval]](list)
     for video, interval in sorted({end for edge in edges for end in edge}):
         for other in seen[video]:
             if _overlap(interval, other) >= SAME_FOOTAGE * (max(interval[1], other[1]) - other[0]):

@@ -223,7 +223,7 @@ class Index:
         everywhere = replace(
             settings.matching, shortlist=max(settings.matching.shortlist, IGNORE_SHORTLIST * len(self))
         )
-        ignored = defaultdict(list)
+        ignored = defaultdict[int, list[Interval]](list)
         for video, match in chain(*retrieve(parts, unwanted, len(self), everywhere, runner)):
             ignored[video] += [segment.reference for segment in match.segments]
         links = find_links(parts, settings.matching, runner)

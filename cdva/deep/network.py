@@ -83,7 +83,7 @@ class Network:
         """For each RGB picture, its dense features, shape (n, width). A transformer's class token comes first."""
         import torch
 
-        batches, found = defaultdict(list), {}
+        batches, found = defaultdict(list), dict[int, NDArray[np.float32]]()
         for number, picture in enumerate(pictures):
             batches[picture.shape].append(number)
         for numbers in batches.values():

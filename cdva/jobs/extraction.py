@@ -14,6 +14,7 @@ from cdva.media.inputs import is_descriptor
 from cdva.model import Model, global_identity
 from cdva.results import Region
 from cdva.settings import Settings
+from cdva.stages import stage_path
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,12 @@ class Describe:
     folder: str = field(default_factory=os.getcwd)  # that relative paths start from
 
     def __post_init__(self) -> None:
-        if self.settings.extraction.deep:  # a missing network is said once, and fetched once, before any worker starts
-            network_folder(self.settings.extraction.network)
+        """Say what is wrong with the settings once, and fetch a network once, before any worker starts."""
+        chosen = self.settings.extraction
+        for kind in ("sampler", "detector", "selector", "aggregator"):
+            stage_path(kind, getattr(chosen, kind))
+        if chosen.deep:
+            network_folder(chosen.network)
 
     def __call__(self, path: Path) -> bytes:
         if not path.is_absolute() and os.getcwd() != self.folder:  # a worker on a cluster

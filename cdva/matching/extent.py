@@ -121,8 +121,7 @@ class Extents:
         for side, sign in enumerate((-1, 1)):
             groups = edges.clip(max=self._query.duration), self._shots[0][:, side], their_shots[:, side]
             times = np.concatenate(groups)
-            worth = np.repeat([0, SURELY_A_COPY = 0.9  # likeness from which it is also called one
-AT_OUR_CUT, AT_THEIR_CUT], [len(group) for group in groups])
+            worth = np.repeat([0, AT_OUR_CUT, AT_THEIR_CUT], [len(group) for group in groups])
             worth = worth + sign * np.interp(times, edges, total)
             possible = (
                 (sign * (times - here) >= 0)

@@ -10,7 +10,7 @@ PROMISING = 0.85  # geometric score from which a pair's neighbours are checked t
 NEARLY = 0.2  # share of the evidence needed for a match from which any query keyframe's best pair is promising
 AMPLE = 2.0  # times the evidence needed, from which nothing more is sought
 
-# Of unrelated pairs with some geometry, about 1 in 40 has sketches whose changes correlate by 0.5, and 1 in 3,000 by 0.8.
+# Of unrelated pairs with some geometry, 1 in 40 has sketches whose changes correlate by 0.5, and 1 in 3,000 by 0.8.
 MOTIONS, MOTION_FACTORS = (0.5, 0.75, 0.95), (1.0, 2.0, 8.0)
 WORTH_CONFIRMING = 1.2
 FEWEST_CELLS, LEAST_LIKENESS = 9, 0.6

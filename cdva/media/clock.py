@@ -14,7 +14,6 @@ class Clock:
         self._origin: float | None = None
         self._stamp: float | None = None
         self.time = -period
-        self.step = 0.0
         self.trusted = True  # whether every frame so far had a usable timestamp
 
     def advance(self, stamp: float | None) -> float:
@@ -26,5 +25,5 @@ class Clock:
             time = max(stamp - self._origin, self.time + SMALLEST_STEP)
         else:
             self._origin = stamp - time
-        self._stamp, self.step, self.time = stamp, time - self.time, time
+        self._stamp, self.time = stamp, time
         return time

@@ -11,18 +11,16 @@ from bitstream.descriptor import MAX_DURATION_MS
 from cdva.errors import MediaError
 from cdva.media.clock import Clock
 from cdva.media.frame import Display, Frame
+from cdva.media.skipping import SKIPPING_CODECS, Skipper
 
 NATIVE_FORMATS = frozenset(f"yuv{j}{layout}p" for j in ("", "j") for layout in (410, 411, 420, 422, 440, 444))
 LARGEST_KEPT_FRAME = 1920 * 1088  # pixels; larger ones are reduced, as a second or two of frames is held
 MAX_PIXELS = 16384 * 8192
 DEFAULT_RATE = 25
-# Codecs in which a frame marked as unreferenced really is; HEVC's may still serve a higher temporal layer.
-SKIPPING_CODECS = frozenset({"h264", "mpeg1video", "mpeg2video", "mpeg4"})
-FRAMES_BEFORE_SKIPPING = 3  # shows whether timestamps can be trusted; without them every frame must be counted
-LONGEST_SKIP = 0.17  # seconds; if skipping leaves a wider hole, cuts would be misplaced, and it is given up
 FORMATS_WITH_DURATIONS = frozenset({"matroska,webm", "mov,mp4,m4a,3gp,3g2,mj2", "mxf"})  # others estimate theirs
 MISSING_SECONDS, ABSURD_FACTOR = 1.0, 1000  # a header that promises more than this, but not absurdly more, is believed
 TRANSPORT_PACKET_LENGTHS = 188, 192, 204
+_PROGRESSIVE = 1  # AV_FIELD_PROGRESSIVE; higher orders are interlaced
 _TIMESTAMPS_MAY_LEAP = 0x200  # AVFMT_TS_DISCONT
 # Demuxers that follow names inside a file, or draw any text file as a video.
 REFUSED_FORMATS = frozenset({"concat", "hls", "dash", "imf", "sdp", "tty", "bin", "xbin", "adf", "idf"})
@@ -62,8 +60,8 @@ class VideoSource:
         self._decoder.options = {"max_pixels": str(MAX_PIXELS)}
         rate = self._stream.guessed_rate or self._stream.average_rate
         self._period = 1 / float(rate if rate and 0.01 <= rate < 1000 else DEFAULT_RATE)
-        self._may_skip = skip_unreferenced and self._decoder.name in SKIPPING_CODECS and self._period < LONGEST_SKIP / 3
-        self._packets = self._last_stamp = 0
+        self._skipper = Skipper() if skip_unreferenced and self._decoder.name in SKIPPING_CODECS else None
+        self._tick, self._frames_sent = float(self._stream.time_base or 0), 0.0
         self._reformatter = VideoReformatter()
 
     def close(self) -> None:
@@ -71,30 +69,25 @@ class VideoSource:
 
     def frames(self) -> Iterator[Frame]:
         clock = Clock(self._period, bool(self._container.format.flags & _TIMESTAMPS_MAY_LEAP))
-        tick, display, skipped, stamp = float(self._stream.time_base or 0), Display(), False, None
-        for index, stored in enumerate(self._decode()):
-            if index == 0:
+        display = Display()
+        for stored in self._decode():
+            if not self.frame_count:
                 display = _display(stored, float(self._stream.sample_aspect_ratio or 1))
                 self.width, self.height = display.size(stored.width, stored.height)
-                # H.264 may send each field as a packet, and then packets do not count frames.
-                self._may_skip &= not (stored.interlaced_frame and self._decoder.name == "h264")
             stamp = stored.best_effort_timestamp
-            time = clock.advance(None if stamp is None else stamp * tick)
-            self.duration = time + (stored.duration * tick if clock.trusted and stored.duration > 0 else self._period)
+            time = clock.advance(None if stamp is None else stamp * self._tick)
+            lasts = stored.duration * self._tick if clock.trusted else 0
+            self.duration, self.frame_count = (
+                time + (lasts if lasts > self._period / 4 else self._period),
+                self.frame_count + 1,
+            )
             if self.duration * 1000 > MAX_DURATION_MS:
                 raise MediaError(f"{self._name}: it is longer than {MAX_DURATION_MS // 3_600_000} hours")
-            if self._may_skip:
-                self._may_skip = clock.trusted and clock.step <= LONGEST_SKIP
-                if index == FRAMES_BEFORE_SKIPPING or not self._may_skip:
-                    self._decoder.skip_frame = "NONREF" if self._may_skip else "DEFAULT"
-                    skipped |= self._may_skip
-            self.frame_count = self._packets if skipped else index + 1
             self.partial |= stored.is_corrupt
             yield Frame(self._as_planar(stored), time, display)
-        if not self.width:
+        if not self.frame_count:
             raise MediaError(f"{self._name}: no frame of its video can be decoded")
-        if skipped and stamp is not None and 0 < (undecoded := (self._last_stamp - stamp) * tick) <= LONGEST_SKIP:
-            self.duration += undecoded
+        self.frame_count = max(self.frame_count, round(self._frames_sent))
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         """Every frame that can be had; damage is noted and passed over."""
@@ -105,8 +98,8 @@ class VideoSource:
                     tick = packet.time_base.numerator / packet.time_base.denominator
                     reached = max(reached, (packet.pts + (packet.duration or 0)) * tick)
                 if packet.size and packet.stream_index == self._stream.index:
-                    if not packet.is_discard:
-                        self._packets, self._last_stamp = self._packets + 1, max(self._last_stamp, packet.pts or 0)
+                    if self._skipper:
+                        self._prepare_skipping(packet, self._skipper)
                     self.partial |= packet.is_corrupt
                     yield from self._decode_packet(packet)
         except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that appears midway
@@ -114,11 +107,20 @@ class VideoSource:
         self.partial |= self._ends_early(reached)
         yield from self._decode_packet(None)
 
+    def _prepare_skipping(self, packet: Any, skipper: Skipper) -> None:
+        """Tell the decoder what it may do with this packet, and count its frame in case it is skipped."""
+        stamp = None if packet.pts is None else packet.pts * self._tick
+        self._decoder.skip_frame = "NONREF" if skipper.may_skip(stamp, not packet.is_discard) else "DEFAULT"
+        one_field = (
+            self._decoder.field_order > _PROGRESSIVE and 0 < (packet.duration or 0) * self._tick < 0.6 * self._period
+        )
+        self._frames_sent += 0 if packet.is_discard else 0.5 if one_field else 1
+
     def _ends_early(self, reached: float) -> bool:
         """Whether the container shows that more should have come."""
         kind = self._container.format.name
         if kind == "mpegts":
-            return all(self._container.size % length for length in TRANSPORT_PACKET_LENGTHS)
+            return all((self._container.size or 0) % length for length in TRANSPORT_PACKET_LENGTHS)
         promised = (self._container.duration or 0) / av.time_base
         return kind in FORMATS_WITH_DURATIONS and 0 < reached + MISSING_SECONDS < promised < ABSURD_FACTOR * reached
 

@@ -1,0 +1,31 @@
+"""Deciding which frames may go undecoded. From packets alone, so that the decoder's threads change nothing."""
+
+# Codecs in which a frame marked as unreferenced really is; HEVC's may still serve a higher temporal layer.
+SKIPPING_CODECS = frozenset({"h264", "mpeg1video", "mpeg2video", "mpeg4"})
+LONGEST_SKIP = 0.17  # seconds; a wider hole would misplace cuts and hide dissolves
+OPENING = 0.4  # seconds decoded in full: an edit list may start on any frame, and time counts from that one
+LONGEST_REORDERING = 1.0  # seconds; a packet that is further back starts a new timeline
+
+
+class Skipper:
+    """Only a frame that is shown between two already sent may be skipped, and only if those two are close."""
+
+    def __init__(self) -> None:
+        self._first: float | None = None
+        self._latest = self._hole = float("inf")
+
+    def may_skip(self, stamp: float | None, shown: bool) -> bool:
+        """Ask of every packet, in the order stored."""
+        if stamp is None:
+            self._hole = float("inf")  # without timestamps, frames are timed by counting them
+            return False
+        if not self._latest - LONGEST_REORDERING < stamp < self._latest:
+            self._latest, self._hole = stamp, abs(stamp - self._latest) or float("inf")
+            reordered = False
+        else:
+            reordered = True
+        if self._first is None and shown:
+            self._first = stamp
+        return (
+            reordered and self._hole <= LONGEST_SKIP and self._first is not None and abs(stamp - self._first) > OPENING
+        )
