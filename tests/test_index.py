@@ -100,7 +100,7 @@ def test_the_scan_gives_the_nearest_live_keys(index, originals):
     keys = np.random.default_rng(0).integers(2**32, size=(3, 64), dtype="u4")
     for part in index.parts():
         for video, pairs in pairs_by_video(unpacked(Scan(part, keys, 2).run(), np.arange(3))).items():
-            alike = similarities(keys, dict(part.shard)[video].keys)
+            alike = similarities(keys, dict(iter(part.shard))[video].keys)
             assert np.array_equal(np.sort(alike[tuple(pairs.T)].reshape(3, 2)), np.sort(alike)[:, -2:])
 
 

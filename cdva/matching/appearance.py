@@ -8,16 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdva.aggregation.keys import paired_similarities
-from cdva.matching.calibration import chance_rate, score_at_rate, score_of
+from cdva.matching.calibration import score_at_rate, score_of
 from cdva.matching.evidence import Evidence
 from cdva.matching.footage import Footage
 from cdva.matching.pairing import nearest_keys
 
-# The share of unrelated pictures whose looks correlate by more than each level, as a power of ten.
-LEVELS, SHARES = (-0.05, 0.0, 0.06, 0.15, 0.3, 0.48, 1.0), (0, -0.3, -1, -2, -3, -4, -6.5)
-JOINT_ALLOWANCE = 4.0  # two weak hints coincide more often than the product of their rates says
-HINT_FROM, HINT_BELOW = 15.0, 29.9  # scores between which hints are squeezed, so that they rank and never match
-LOOK_ALIKE_LEVELS, LOOK_ALIKE_HANDICAPS = (0.15, 0.3), (1.0, 1.4)  # how much more geometry look-alikes need
+# A level is the correlation of two looks. Unrelated photographs pass 0.15 once in a hundred, and none reached 0.6.
+UNRELATED_LEVEL, UNRELATED_STRENGTH = 0.05, 0.5  # less than these says no more against a pair
+LEVEL_WEIGHT, CHANCES_WEIGHT, HINT_MIDDLE = 9.0, 0.2, 0.9  # of the log-odds by which unmatched pairs are ranked
+HINT_BELOW = 29.9  # which maps to scores below this, so that it ranks and never matches
+OVERLAID_SHARE = 0.6  # of its level that a pair keeps if it shares an overlay
+LOOK_ALIKE_LEVELS = 0.15, 0.3  # over which look-alikes come to need more geometry:
+HANDICAP_STRENGTHS, HANDICAPS = (2.5, 4.0), (0.7, 0.0)  # so much more, at strengths that such pairs reach by chance
 SAME_LEVEL, SAME_RATE, SAME_DECADE = 0.7, 1e-3, 0.04  # beyond all look-alikes; each such step is ten times rarer
 GEOMETRY_AS_LEVEL = 0.1  # what a factor of e in geometric evidence adds to that level
 PARTNERS = 2  # looks that each look is checked against, besides the pairs that the keys suggest
@@ -47,15 +49,15 @@ def fused_scores(
     ours, theirs = (
         side.keyframes["look"][evidence.pairs[:, k]] for k, side in enumerate((evidence.query, evidence.reference))
     )
-    usable = (ours >= 0) & (theirs >= 0) & (evidence.verdicts["overlaid"] == 0)
-    alike = np.where(
-        usable, paired_similarities(evidence.query.looks[ours], evidence.reference.looks[theirs]), LEVELS[0]
-    )
-    by_geometry = score_of(strengths / np.interp(alike, LOOK_ALIKE_LEVELS, LOOK_ALIKE_HANDICAPS), chances)
+    seen, overlaid = (ours >= 0) & (theirs >= 0), evidence.verdicts["overlaid"] > 0
+    levels = paired_similarities(evidence.query.looks[ours], evidence.reference.looks[theirs]) * seen
+    levels *= np.where(overlaid, OVERLAID_SHARE, 1)
+    handicap = np.interp(levels, LOOK_ALIKE_LEVELS, (0, 1)) * np.interp(strengths, HANDICAP_STRENGTHS, HANDICAPS)
+    by_geometry = score_of(np.maximum(strengths - handicap, 0), chances)
 
-    joint = JOINT_ALLOWANCE * 10 ** np.interp(alike, LEVELS, SHARES) * np.minimum(chance_rate(strengths), 1)
-    hint, room = score_at_rate(joint, chances), HINT_BELOW - HINT_FROM
-    hint = np.minimum(hint, HINT_FROM) + room * np.tanh(np.maximum(hint - HINT_FROM, 0) / (2 * room))
-    level = alike + GEOMETRY_AS_LEVEL * np.log(np.clip(strengths, 1, np.e))
-    same = score_at_rate(SAME_RATE * 10 ** ((SAME_LEVEL - level) / SAME_DECADE), chances)
-    return by_geometry, np.maximum(by_geometry, np.maximum(hint, same))
+    odds = LEVEL_WEIGHT * np.maximum(levels, UNRELATED_LEVEL) + np.log(np.maximum(strengths, UNRELATED_STRENGTH))
+    hint = HINT_BELOW / (1 + np.exp(HINT_MIDDLE + CHANCES_WEIGHT * np.log(chances) - odds))
+    levels += GEOMETRY_AS_LEVEL * np.log(np.clip(strengths, 1, np.e)) * ~overlaid
+    same = score_at_rate(SAME_RATE * 10 ** ((SAME_LEVEL - levels) / SAME_DECADE), chances)
+    certain = np.maximum(by_geometry, same)
+    return by_geometry, np.where(seen & (certain < HINT_BELOW), hint, certain)

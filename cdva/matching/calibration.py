@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 # Two kinds of unrelated keyframes pass a level of evidence; tools/calibrate.py measures their sum.
 ACCIDENTS, ACCIDENT_FALL = 2e-2, 6.0  # points that line up by luck: this share passes 1, and then a power law
-LOOK_ALIKES, LOOK_ALIKE_FALL = 2.5e-4, 2.0  # faces, lettering, windows: this share of pairs, and then exponential
+LOOK_ALIKES, LOOK_ALIKE_FALL = 4e-4, 2.0  # faces, lettering, windows: this share of pairs, and then exponential
 
 _LEVELS = np.geomspace(0.01, 1e4, 2000)
 

@@ -23,7 +23,7 @@ class Weighed:
     evidence: Evidence
     extents: Extents
     by_geometry: NDArray[np.float64]
-    scores: NDArray[np.float64]  # higher where the deep profile adds to that
+    scores: NDArray[np.float64]  # the same, unless the deep profile has a say
 
     @property
     def score(self) -> float:
@@ -80,7 +80,7 @@ def best_guess(weighed: Weighed) -> Segment:
     """The stretch around the best pair, for videos that do not match."""
     best = int(weighed.scores.argmax())
     scene, mirrored = weighed.extents.of_scene(best), bool(weighed.evidence.verdicts["mirrored"][best])
-    basis = _basis(weighed.by_geometry[best] == weighed.scores[best])
+    basis = _basis(weighed.by_geometry[best] >= weighed.scores[best])
     return Segment(scene.query, scene.reference, weighed.score, mirrored, False, basis)
 
 
