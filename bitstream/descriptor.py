@@ -11,7 +11,9 @@ from bitstream.files import replacing
 
 GRID = 3  # pixels a side of the cells that positions are rounded to
 MAX_SIDE = 255 * GRID  # of the picture that features are placed in, so that a cell's index is one byte
-MAX_FEATURES = 1023
+MAX_FEATURES = 1023  # of a keyframe
+MAX_KEYFRAMES = 1 << 20
+MAX_DISPLAY_SIDE = 65535
 MAX_DURATION_MS = 200 * 3600 * 1000
 SCALES = 16  # half octaves: sigma = 2 ** ((scale + 1) / 2) pixels
 ANGLES = 16  # from +x towards +y, with y pointing down

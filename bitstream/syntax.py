@@ -8,7 +8,16 @@ from bitstring import Bits, Reader, ReadError, pack
 from numpy.typing import NDArray
 
 from bitstream import tsqc
-from bitstream.descriptor import MAX_DURATION_MS, SKETCH_PERIOD_MS, Descriptor, Header, Keyframe, Layout, Looks
+from bitstream.descriptor import (
+    MAX_DURATION_MS,
+    MAX_KEYFRAMES,
+    SKETCH_PERIOD_MS,
+    Descriptor,
+    Header,
+    Keyframe,
+    Layout,
+    Looks,
+)
 from bitstream.errors import BitstreamError, require
 from bitstream.keyframe_coding import Record, decode_keyframe, encode_keyframe
 from bitstream.look_coding import IDENTITY_BYTES, RECORD, decode_looks, encode_looks
@@ -84,7 +93,7 @@ def _decode_header(sections: dict[bytes, memoryview]) -> Header:
     layout = Layout(*fields[-4:])
     header = Header(*fields[:-4], layout)  # type: ignore[call-arg]
     require(header.width and header.height, "the picture has no size")
-    require(0 < header.duration_ms <= MAX_DURATION_MS, "the duration is out of range")
+    require(0 < header.duration_ms <= MAX_DURATION_MS, MAX_KEYFRAMES, "the duration is out of range")
     require(layout.elements in range(8, tsqc.ELEMENTS + 1, 8), "the number of elements is out of range")
     require(layout.cluster_bits in (8, 16, 24, 32), "the number of bits a cluster is out of range")
     require(layout.sketch_side <= MAX_SKETCH_SIDE, "the sketch is too large")
@@ -99,6 +108,7 @@ def decode(data: bytes) -> Descriptor:
     keyframes: list[Keyframe] = []
     try:
         while not reader.at_end:
+            require(len(keyframes) < MAX_KEYFRAMES, "there are too many keyframes")
             keyframes.append(decode_keyframe(reader, keyframes[-1] if keyframes else None, header.layout))
             require(keyframes[-1].start_ms < keyframes[-1].end_ms <= header.duration_ms, "a span is out of range")
     except ReadError:

@@ -15,6 +15,7 @@ from cdva.matcher import Matcher
 from cdva.matching.evidence import Evidence
 from cdva.matching.footage import Footage
 from cdva.matching.product import local_score
+from cdva.matching.second_look import PROMISING
 from cdva.results import Match
 from cdva.settings import Matching
 
@@ -22,6 +23,8 @@ SHORTLIST_SECONDS = 10.0  # of a query that share one shortlist
 LARGE_INDEX = 25_000  # keyframes from which a short query's shortlist grows with the index ...
 MOST_GROWTH = 6.0  # ... up to this factor
 KEYS_FOR_A_LOOK = 4  # a look ranks better than a key, so its shortlist is this much shorter
+HOPELESS_SHARE = 0.9  # of the geometric score of the last video that would be listed
+NO_PAIRS = np.empty((0, 2), np.int64)
 
 _run = methodcaller("run")
 
@@ -86,12 +89,19 @@ class Rerank:
         return str(self.part)
 
     def run(self) -> list[tuple[int, Match]]:
-        matcher, shard, ranked = Matcher(self.settings), self.part.shard, []
+        matcher, shard, checked, ranked = Matcher(self.settings), self.part.shard, [], []
         by_local_score = self.settings.scoring == "product"  # D5.3, 7.4
         for place, pairs in still_working(self.pairs.items()):
-            weighed = matcher.pursue(Evidence(self.query, shard.footage(place), matcher.verifier), pairs, self.chances)
-            score = local_score(weighed.evidence) if by_local_score else weighed.score
-            ranked.append((score, int(shard.videos["id"][place]), weighed))
+            evidence = Evidence(self.query, shard.footage(place), matcher.verifier)
+            evidence.check(pairs)
+            checked.append((evidence.best, int(shard.videos["id"][place]), evidence))
+        # Most candidates show nothing. Where the score rests on geometry alone, the weakest need not be weighed.
+        bests = sorted(best for best, _, _ in checked)
+        floor = min(HOPELESS_SHARE * bests[-min(self.top, len(bests))], PROMISING) if not self.query.network else 0
+        for best, video, evidence in still_working(checked):
+            if best >= floor:
+                weighed = matcher.pursue(evidence, NO_PAIRS, self.chances)
+                ranked.append((local_score(evidence) if by_local_score else weighed.score, video, weighed))
         ranked.sort(key=lambda row: (-row[0], row[1]))
         return [
             (video, replace(matcher.locate(weighed), score=score))

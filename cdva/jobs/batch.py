@@ -37,7 +37,7 @@ def extract_files(
         except (CdvaError, OSError) as error:
             yield Written(position, error=error)
             continue
-        if is_done(source, target):
+        if (target.exists() and target.samefile(source)) or is_done(source, target):
             yield Written(position)
         else:
             wanted.append(position)

@@ -10,7 +10,7 @@ from bitstream.syntax import read_header
 from cdva.deep.network import network_folder
 from cdva.errors import CdvaError, DescriptorError
 from cdva.media.fingerprint import GLANCE_BYTES, fingerprint, glance
-from cdva.media.inputs import is_descriptor
+from cdva.media.inputs import descriptor_path, is_descriptor
 from cdva.model import Model, global_identity
 from cdva.results import Region
 from cdva.settings import Settings
@@ -40,6 +40,8 @@ class Describe:
             path = self.folder / path
         if is_descriptor(path):
             return path.read_bytes()
+        if not self.region and self.is_current(path, descriptor_path(path)):
+            return descriptor_path(path).read_bytes()
         from cdva.extractor import Extractor
 
         return Extractor(self.settings, self.model).extract(path, self.threads, self.region)
@@ -53,13 +55,15 @@ class Describe:
     def is_current(self, source: Path, target: Path) -> bool:
         """Whether `target` holds what this would make of `source` now."""
         try:
+            if not target.is_file() or not is_descriptor(target):
+                return False
             header = read_header(target.read_bytes())
             if recipe_of(header) != self.recipe or header.source[:GLANCE_BYTES] != glance(source):
                 return False
             status = source.stat()
             untouched = max(status.st_mtime_ns, status.st_ctime_ns) < target.stat().st_mtime_ns
             return untouched or header.source == fingerprint(source)
-        except (OSError, BitstreamError):
+        except (OSError, BitstreamError, CdvaError):
             return False
 
 

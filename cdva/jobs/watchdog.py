@@ -5,34 +5,41 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TextIO, TypeVar
+from functools import cache
+from typing import TypeVar
 
 Item = TypeVar("Item")
 
-_patience: float | None = None
-_sink: TextIO | None = None
+_jobs: list[float] = []  # the patience of each job in hand; a cluster's worker may run several
 _last_sign = 0.0
+
+
+@cache
+def _sink() -> int:
+    return os.open(os.devnull, os.O_WRONLY)
 
 
 @contextmanager
 def watched(patience: float) -> Iterator[None]:
-    """End this process if the block is silent for `patience` seconds, even inside a library that never returns."""
-    global _patience, _sink, _last_sign
-    with open(os.devnull, "w") as _sink:
-        _patience, _last_sign = patience, float("-inf")
-        sign_of_life()
-        try:
-            yield
-        finally:
+    """End this process if it is silent for `patience` seconds, even inside a library that never returns."""
+    global _last_sign
+    _jobs.append(patience)
+    _last_sign = float("-inf")
+    sign_of_life()
+    try:
+        yield
+    finally:
+        _jobs.pop()
+        if not _jobs:
             faulthandler.cancel_dump_traceback_later()
-            _patience = None
 
 
 def sign_of_life() -> None:
     global _last_sign
-    if _patience and _sink and time.monotonic() - _last_sign > _patience / 10:
+    patience = max(_jobs, default=0)
+    if patience and time.monotonic() - _last_sign > patience / 10:
         _last_sign = time.monotonic()
-        faulthandler.dump_traceback_later(_patience, file=_sink, exit=True)
+        faulthandler.dump_traceback_later(patience, file=_sink(), exit=True)
 
 
 def still_working(items: Iterable[Item]) -> Iterator[Item]:

@@ -4,6 +4,8 @@ A score of s says that chance would give such evidence at most about 10^(-s/10) 
 these lengths: 20 is once in a hundred pairs, 30 once in a thousand.
 """
 
+import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,7 @@ def score_of(evidence: NDArray[np.float64], chances: float) -> NDArray[np.float6
     return score_at_rate(chance_rate(evidence), chances) * (evidence > 0)
 
 
+@lru_cache
 def evidence_for(score: float, chances: float) -> float:
     """The inverse of `score_of`."""
-    return float(np.interp(np.log10((10 ** (score / 10) - 1) * chances), _RARITIES, _LEVELS))
+    return float(np.interp(math.log10((10 ** (score / 10) - 1) * chances), _RARITIES, _LEVELS))

@@ -29,16 +29,18 @@ class Evidence:
 
     def check(self, pairs: NDArray[np.int64]) -> None:
         """Verify those of the pairs that are new."""
-        width = len(self.reference.keyframes)
-        numbers, rows = np.unique(np.concatenate([self._numbers, pairs @ (width, 1)]), return_index=True)
-        new = rows >= len(self._numbers)
-        self._numbers, self.pairs = numbers, np.column_stack(np.divmod(numbers, width))
-        verdicts = np.empty(len(numbers), VERDICT)
-        verdicts[~new], verdicts[new] = (
-            self.verdicts,
-            self._verifier.verify(self.query, self.reference, self.pairs[new]),
-        )
-        self.verdicts = verdicts
+        width, numbers = len(self.reference.keyframes), self._numbers
+        # As a set, because an index gives most videos two or three pairs, for which numpy's calls cost the most.
+        if not (wanted := {i * width + j for i, j in pairs.tolist()}.difference(numbers.tolist())):
+            return
+        new = np.array(sorted(wanted), np.int64)
+        new_pairs = np.array([divmod(number, width) for number in new.tolist()], np.int64)
+        verdicts = self._verifier.verify(self.query, self.reference, new_pairs)
+        if len(numbers):
+            at = numbers.searchsorted(new)
+            new, verdicts = np.insert(numbers, at, new), np.insert(self.verdicts, at, verdicts)
+            new_pairs = np.insert(self.pairs, at, new_pairs, axis=0)
+        self._numbers, self.pairs, self.verdicts = new, new_pairs, verdicts
 
     def check_around(self, rows: NDArray[np.int64]) -> None:
         """Also verify the keyframes before and after those of these rows, within their shots."""
@@ -49,6 +51,11 @@ class Evidence:
             pairs[:, :, side] = pairs[:, :, side].clip(0, len(shots) - 1)
             same_shots &= shots[pairs[:, :, side]] == shots[self.pairs[rows, side], None]
         self.check(pairs[same_shots])
+
+    @property
+    def best(self) -> float:
+        """The highest geometric score."""
+        return float(self.verdicts["score"].max())
 
     def best_rows(self) -> NDArray[np.int64]:
         """The row with the highest geometric score of each query keyframe."""

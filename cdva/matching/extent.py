@@ -16,6 +16,7 @@ SUPPORTING = 1.5  # score at which a pair near a match carries it on
 CORE = 3.0  # seconds either side of the keyframe that alignment looks at
 SLACK = 3.5  # seconds by which the two keyframes may be of different instants
 FARTHEST = 15.0  # seconds from the reference's keyframe that alignment looks
+NEAR_CUT = 0.5  # seconds
 GROWTH = 40.0  # seconds either side that one alignment is followed; the next pair takes over from there
 COPY_MOTION = 0.7  # correlation of changes from which the footage is the same, not only the scene
 SOME_MOTION = 0.4  # from which a change of speed is believed
@@ -67,7 +68,16 @@ class Extents:
         first = max(min(there - 2 * (here - core[0]) - SLACK, scene.reference[0]), there - FARTHEST)
         last = min(max(there + 2 * (core[1] - here) + SLACK, scene.reference[1]), there + FARTHEST)
         affines = list(verdicts["affine"][rows[np.argsort(-verdicts["score"][rows])[:2]]])
-        return align(self._query, self._reference, core, (first, last), whole_frame(verdicts["affine"][row]) + affines)
+        affines = whole_frame(verdicts["affine"][row]) + affines
+        found = align(self._query, self._reference, core, (first, last), affines)
+        # If the query runs on where the reference cuts, the fit is bent to keep clear of the cut: try the shot alone.
+        start, end = self._shots[1][self._reference.keyframes["shot"][self._evidence.pairs[row, 1]]].tolist()
+        early = found and max(first, found.to_reference(core[0]) - NEAR_CUT, 0) < start
+        late = found and min(last, found.to_reference(core[1]) + NEAR_CUT, self._reference.duration) > end
+        if found and (early or late):
+            inside = align(self._query, self._reference, core, (max(first, start), min(last, end)), affines)
+            return inside if inside and inside.merit > found.merit else found
+        return found
 
     def of_copy(self, row: int) -> Stretch:
         """Like `of_scene`, but to a fraction of a second where the sketches show that the very footage is shared."""

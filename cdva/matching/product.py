@@ -30,4 +30,4 @@ def outer_segment(evidence: Evidence, scores: NDArray[np.float64], threshold: fl
 
 def local_score(evidence: Evidence) -> float:
     """The best sum of inlier weights, by which the paper ranks retrieved videos."""
-    return float(evidence.verdicts["score"].max() * CHANCE)
+    return evidence.best * CHANCE

@@ -19,9 +19,8 @@ MOST_CONFIRMED = 100  # shots of a query
 
 def look_around(evidence: Evidence, needed: float) -> None:
     """Check the neighbours of promising pairs, which the shortlist may have left out."""
-    scores = evidence.verdicts["score"]
-    if scores.max() >= PROMISING:
-        bests = evidence.best_rows()
+    if evidence.best >= PROMISING:
+        scores, bests = evidence.verdicts["score"], evidence.best_rows()
         undecided = bests[(scores[bests] >= max(PROMISING, NEARLY * needed)) & (scores[bests] < AMPLE * needed)]
         evidence.check_around(np.append(undecided, scores.argmax()))
 

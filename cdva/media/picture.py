@@ -8,6 +8,7 @@ import av
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from bitstream.descriptor import MAX_DISPLAY_SIDE
 from cdva.errors import MediaError
 from cdva.media.frame import Display, Frame
 
@@ -40,6 +41,8 @@ def read_picture(file: BinaryIO, name: str) -> PictureSource | None:
             warnings.simplefilter("ignore")  # about odd tags, and sizes that are large but allowed
             image = Image.open(file, formats=FORMATS)
             moving = image.format not in ("TIFF", "MPO") and getattr(image, "is_animated", False)
+            if max(image.size) > MAX_DISPLAY_SIDE:
+                raise Image.DecompressionBombError
             return None if moving else PictureSource(image)
     except UnidentifiedImageError:
         return None

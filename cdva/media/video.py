@@ -7,7 +7,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from bitstream.descriptor import MAX_DURATION_MS
+from bitstream.descriptor import MAX_DISPLAY_SIDE, MAX_DURATION_MS
 from cdva.errors import MediaError
 from cdva.media.clock import Clock
 from cdva.media.frame import Display, Frame
@@ -74,6 +74,8 @@ class VideoSource:
             if not self.frame_count:
                 display = _display(stored, float(self._stream.sample_aspect_ratio or 1))
                 self.width, self.height = display.size(stored.width, stored.height)
+                if max(self.width, self.height) > MAX_DISPLAY_SIDE:
+                    raise MediaError(f"{self._name}: the picture is too large")
             stamp = stored.best_effort_timestamp
             time = clock.advance(None if stamp is None else stamp * self._tick)
             lasts = stored.duration * self._tick if clock.trusted else 0
