@@ -24,5 +24,5 @@ $(VENV)/demo.installed: FIRST = pip
 
 $(VENV)/%.installed: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install --quiet $(FIRST)
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet --config-settings editable_mode=compat --editable '.[$*]'
 	@touch $@

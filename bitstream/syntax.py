@@ -93,7 +93,7 @@ def _decode_header(sections: dict[bytes, memoryview]) -> Header:
     layout = Layout(*fields[-4:])
     header = Header(*fields[:-4], layout)  # type: ignore[call-arg]
     require(header.width and header.height, "the picture has no size")
-    require(0 < header.duration_ms <= MAX_DURATION_MS, MAX_KEYFRAMES, "the duration is out of range")
+    require(0 < header.duration_ms <= MAX_DURATION_MS, "the duration is out of range")
     require(layout.elements in range(8, tsqc.ELEMENTS + 1, 8), "the number of elements is out of range")
     require(layout.cluster_bits in (8, 16, 24, 32), "the number of bits a cluster is out of range")
     require(layout.sketch_side <= MAX_SKETCH_SIDE, "the sketch is too large")
