@@ -5,8 +5,9 @@ import io
 import os
 import zipfile
 from dataclasses import dataclass, fields
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +47,14 @@ class Model:
             digest.update(getattr(self, field.name).astype("<f4").tobytes())
         return digest.digest()[:8]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Every job carries the model; as one block of bytes it is quick to send, and is unpacked once a worker."""
+        return _sent_model, (self._packed,)
+
+    @cached_property
+    def _packed(self) -> bytes:
+        return self.to_bytes()
+
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
         np.savez(buffer, version=MODEL_VERSION, **{field.name: getattr(self, field.name) for field in fields(self)})
@@ -77,6 +86,11 @@ def load_model(model: ModelLike = None) -> Model:
 def _read_model(path: Path, *_version_on_disk: int) -> Model:
     with path.open("rb") as file:
         return model_from_bytes(file.read(MAX_MODEL_BYTES), path)
+
+
+@lru_cache(maxsize=2)
+def _sent_model(data: bytes) -> Model:
+    return model_from_bytes(data, Path("the job's model"))
 
 
 def model_from_bytes(data: bytes, path: Path) -> Model:

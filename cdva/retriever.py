@@ -20,8 +20,8 @@ from cdva.results import Match
 from cdva.settings import Matching
 
 SHORTLIST_SECONDS = 10.0  # of a query that share one shortlist
-LARGE_INDEX = 25_000  # keyframes from which a short query's shortlist grows with the index ...
-MOST_GROWTH = 6.0  # ... up to this factor
+LARGE_INDEX = 3000  # keyframes from which a short query's shortlist grows with the index ...
+MOST_GROWTH = 10.0  # ... up to this factor
 KEYS_FOR_A_LOOK = 4  # a look ranks better than a key, so its shortlist is this much shorter
 HOPELESS_SHARE = 0.9  # of the geometric score of the last video that would be listed
 NO_PAIRS = np.empty((0, 2), np.int64)

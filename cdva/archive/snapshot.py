@@ -1,8 +1,9 @@
 """An index as one search sees it. Holds no database, so it can be sent to workers that share the storage."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,9 @@ from cdva.errors import ArchiveError
 # A label is video << 20 | keyframe.
 VIDEO_BITS, KEYFRAME_BITS = 28, 20
 NO_CANDIDATE = np.iinfo(np.int64).max
+
+# A worker keeps a few shards mapped from job to job, which saves its page faults. A shard's name is never reused.
+_recent_shard = lru_cache(maxsize=4)(Shard)
 
 
 @dataclass(frozen=True)
@@ -29,9 +33,12 @@ class Part:
     def __getstate__(self) -> dict[str, object]:
         return {"path": self.path, "keyframes": self.keyframes, "hidden": self.hidden}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, sent=True)
+
     @cached_property
     def shard(self) -> Shard:
-        return Shard(self.path)
+        return _recent_shard(self.path) if "sent" in vars(self) else Shard(self.path)
 
     def open(self) -> Shard:
         """Map the file now, where its absence can only be damage."""

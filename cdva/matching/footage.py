@@ -44,6 +44,10 @@ class Footage:
     network: int = 0  # that made them; 0 for none
     limits: Interval = (0.0, float("inf"))  # the seconds that a query asks about
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Pickling makes arrays writable, for which every kernel would be compiled a second time."""
+        vars(self).update({name: read_only(v) if isinstance(v, np.ndarray) else v for name, v in state.items()})
+
     @property
     def looked(self) -> NDArray[np.int64]:
         """The first keyframe that each look stands for."""

@@ -31,7 +31,7 @@ def _during(footage: Footage, interval: Interval) -> Footage:
     for name in ("time", "start", "end"):
         keyframes[name] = keyframes[name].clip(start, end)
     keyframes["shot"] -= keyframes["shot"][:1]
-    return replace(footage, keyframes=read_only(keyframes), keys=footage.keys[kept], limits=interval)
+    return replace(footage, keyframes=read_only(keyframes), keys=read_only(footage.keys[kept]), limits=interval)
 
 
 def _within(footage: Footage, region: Region, header: Header, model: Model) -> Footage:
@@ -53,7 +53,7 @@ def _within(footage: Footage, region: Region, header: Header, model: Model) -> F
         footage,
         keyframes=read_only(keyframes),
         features=read_only(np.concatenate(chosen)),
-        keys=keys,
+        keys=read_only(keys),
         sketch=sketch,
         network=0,
     )

@@ -1,21 +1,31 @@
 """Choosing the keyframe pairs that are worth a geometric check, so that cost grows with the sum of two lengths."""
 
+import math
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from cdva.aggregation.keys import similarities
+from cdva.kernels import kernel
 
 PER_KEYFRAME = 1.3  # pairs checked for each keyframe of either video
 SHARE, MOST_BY_SHARE = 0.35, 5000  # short videos can afford this share of all their pairs
 PARTNERS_OF_LONG_VIDEOS = 5
+SHORT = 400  # pairs up to which they are chosen one by one, so well that fewer will do:
+PER_KEYFRAME_IF_SHORT, SHARE_IF_SHORT = 0.85, 0.2
+USED = 0.015  # what each use takes off the similarities of a keyframe, which gives a weak inset its turn
 BLOCK = 1 << 21  # similarities in memory at once
 
 
 def likely_pairs(query_keys: NDArray[np.uint32], reference_keys: NDArray[np.uint32]) -> NDArray[np.int64]:
-    """Rows of (query keyframe, reference keyframe): the nearest by key to each keyframe of the shorter video."""
+    """Rows of (query keyframe, reference keyframe) whose keys are near."""
     if len(query_keys) > len(reference_keys):
         return likely_pairs(reference_keys, query_keys)[:, ::-1]
     few, many = len(query_keys), len(reference_keys)
+    if few * many <= SHORT:
+        count = math.ceil(max(PER_KEYFRAME_IF_SHORT * (few + many), SHARE_IF_SHORT * few * many))
+        return _spread_pairs(similarities(query_keys, reference_keys), min(count, few * many))
     budget = max(PER_KEYFRAME * (few + many), min(SHARE * few * many, MOST_BY_SHARE))
     return nearest_keys(query_keys, reference_keys, max(round(budget / few), min(PARTNERS_OF_LONG_VIDEOS, few // 8)))
 
@@ -29,3 +39,16 @@ def nearest_keys(query_keys: NDArray[np.uint32], reference_keys: NDArray[np.uint
         alike = similarities(query_keys[first : first + step], reference_keys)
         pairs[first : first + step, :, 1] = alike.argpartition(-count, axis=1)[:, -count:]
     return pairs.reshape(-1, 2)
+
+
+@kernel
+def _spread_pairs(alike: NDArray[Any], count: int) -> NDArray[np.int64]:
+    pairs = np.empty((count, 2), np.int64)
+    for pair in pairs:
+        i, j = divmod(alike.argmax(), alike.shape[1])
+        for other in range(alike.shape[1]):
+            alike[i, other] -= USED
+        for other in range(alike.shape[0]):
+            alike[other, j] -= USED
+        pair[0], pair[1], alike[i, j] = i, j, -1e9
+    return pairs

@@ -93,12 +93,13 @@ class VideoSource:
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         """Every frame that can be had; damage is noted and passed over."""
-        reached = 0.0  # by any stream, as the sound may outlast the picture
+        ends: dict[int, int] = {}  # of every stream, as the sound may outlast the picture
         try:
             for packet in self._container.demux():
-                if packet.pts is not None and packet.time_base:
-                    tick = packet.time_base.numerator / packet.time_base.denominator
-                    reached = max(reached, (packet.pts + (packet.duration or 0)) * tick)
+                if packet.pts is not None:
+                    ends[packet.stream_index] = max(
+                        ends.get(packet.stream_index, 0), packet.pts + (packet.duration or 0)
+                    )
                 if packet.size and packet.stream_index == self._stream.index:
                     if self._skipper:
                         self._prepare_skipping(packet, self._skipper)
@@ -106,7 +107,8 @@ class VideoSource:
                     yield from self._decode_packet(packet)
         except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that appears midway
             self.partial = True
-        self.partial |= self._ends_early(reached)
+        reached = (float(ends.get(each.index, 0) * (each.time_base or 0)) for each in self._container.streams)
+        self.partial |= self._ends_early(max(reached))
         yield from self._decode_packet(None)
 
     def _prepare_skipping(self, packet: Any, skipper: Skipper) -> None:
