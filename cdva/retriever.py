@@ -1,5 +1,6 @@
 """From queries to the best videos of an index: a global shortlist, then local re-ranking, both shard by shard."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import methodcaller
@@ -49,7 +50,8 @@ def retrieve(
             ids = part.shard.videos["id"][:-1]
             if own := {place: pairs[ids[place]] for place in np.flatnonzero(np.isin(ids, list(pairs))).tolist()}:
                 owners.append(number)
-                jobs.append(Rerank(part, query, own, len(query.keyframes) * size, top, settings))
+                share = math.ceil(top * len(own) / len(pairs))
+                jobs.append(Rerank(part, query, own, len(query.keyframes) * size, top, share, settings))
     hits: list[list[tuple[int, Match]]] = [[] for _ in queries]
     for number, found_hits in zip(owners, runner.map(_run, jobs), strict=True):
         hits[number] += found_hits
@@ -83,6 +85,7 @@ class Rerank:
     pairs: dict[int, NDArray[np.int64]]  # by the video's place in the shard
     chances: int
     top: int
+    share: int  # of those, for the candidates that show nothing and only fill the list
     settings: Matching
 
     def __str__(self) -> str:
@@ -97,7 +100,7 @@ class Rerank:
             checked.append((evidence.best, int(shard.videos["id"][place]), evidence))
         # Most candidates show nothing. Where the score rests on geometry alone, the weakest need not be weighed.
         bests = sorted(best for best, _, _ in checked)
-        floor = min(HOPELESS_SHARE * bests[-min(self.top, len(bests))], PROMISING) if not self.query.network else 0
+        floor = min(HOPELESS_SHARE * bests[-min(self.share, len(bests))], PROMISING) if not self.query.network else 0
         for best, video, evidence in still_working(checked):
             if best >= floor:
                 weighed = matcher.pursue(evidence, NO_PAIRS, self.chances)

@@ -79,7 +79,7 @@ class Settings:
 # What each preset changes. Under a rate's name stands what it changes at that rate only.
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
-        "1K": {"features": 170, "elements": 40, "keyframe_bytes": 1400, "reuse_distance": 9}
+        "1K": {"features": 170, "elements": 40, "keyframe_bytes": 1320, "reuse_distance": 9}
         | {"global_clusters": 28, "global_bits": 16, "sketch_side": 4, "shortest_span": 1.0},
         "4K": {"features": 220, "elements": 48, "keyframe_bytes": 2200, "reuse_distance": 11},
         "64K": {"features": 450, "elements": 64, "keyframe_bytes": 7000, "picture_bytes": 7000, "longest_span": 1.6}
