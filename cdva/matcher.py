@@ -28,11 +28,11 @@ class Matcher:
         evidence = Evidence(query, reference, self.verifier)
         return self.locate(self.weigh(evidence, self._pairs(evidence), len(query.keyframes) * len(reference.keyframes)))
 
-    def _pairs(self, evidence: Evidence) -> NDArray[np.int64]:
+    def _pairs(self, evidence: Evidence, thorough: bool = True) -> NDArray[np.int64]:
         query, reference = evidence.query, evidence.reference
         if self.settings.scoring == "product":
             return nearest_keys(query.keys, reference.keys, self.settings.shortlist)
-        pairs = likely_pairs(query.keys, reference.keys)
+        pairs = likely_pairs(query.keys, reference.keys, thorough)
         return np.vstack([pairs, look_pairs(query, reference)]) if comparable(query, reference) else pairs
 
     def weigh(self, evidence: Evidence, pairs: NDArray[np.int64], chances: float) -> Weighed:
@@ -54,7 +54,7 @@ class Matcher:
         weighed = self.weigh(evidence, pairs, chances)
         if weighed.score < self.settings.threshold or self.settings.scoring == "product":
             return weighed
-        return self.weigh(evidence, self._pairs(evidence), chances)
+        return self.weigh(evidence, self._pairs(evidence, thorough=False), chances)
 
     def locate(self, weighed: Weighed) -> Match:
         """Give the verdict, and say where."""

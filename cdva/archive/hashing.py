@@ -17,7 +17,7 @@ from cdva.aggregation.keys import hamming
 from cdva.kernels import kernel, read_only
 
 LONGEST_KEY = 26
-MOST_TABLES = 2000
+MOST_TABLES = 5000
 TABLE_COST = 2.0  # of filing or looking up one code, in comparisons of two codes
 BUCKET_REACH = 64  # a code meets at most so many of an overfull bucket, such as that of colour bars
 

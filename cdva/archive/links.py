@@ -18,7 +18,7 @@ from cdva.settings import Matching
 
 RECALL = 0.9  # of the keyframe pairs whose keys have the correlation planned for
 CORRELATIONS = np.arange(0.15, 0.9, 0.05)
-AFFORDABLE = 5000  # comparisons for each keyframe; a larger index is therefore searched for closer copies
+AFFORDABLE = 16_000  # comparisons for each keyframe; a larger index is therefore searched for closer copies
 SLACK = 0.8  # of that correlation, down to which pairs that the tables happen to find are still checked
 NEIGHBOURS = 4  # kept for each keyframe
 PAIRS_A_JOB = 200  # of videos

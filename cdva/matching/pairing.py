@@ -18,14 +18,21 @@ USED = 0.015  # what each use takes off the similarities of a keyframe, which gi
 BLOCK = 1 << 21  # similarities in memory at once
 
 
-def likely_pairs(query_keys: NDArray[np.uint32], reference_keys: NDArray[np.uint32]) -> NDArray[np.int64]:
-    """Rows of (query keyframe, reference keyframe) whose keys are near."""
+def likely_pairs(
+    query_keys: NDArray[np.uint32], reference_keys: NDArray[np.uint32], thorough: bool = True
+) -> NDArray[np.int64]:
+    """Rows of (query keyframe, reference keyframe) whose keys are near.
+
+    Unless `thorough`, their number grows with the shorter video only, as one query may match hundreds of an index.
+    """
     if len(query_keys) > len(reference_keys):
-        return likely_pairs(reference_keys, query_keys)[:, ::-1]
+        return likely_pairs(reference_keys, query_keys, thorough)[:, ::-1]
     few, many = len(query_keys), len(reference_keys)
     if few * many <= SHORT:
         count = math.ceil(max(PER_KEYFRAME_IF_SHORT * (few + many), SHARE_IF_SHORT * few * many))
         return _spread_pairs(similarities(query_keys, reference_keys), min(count, few * many))
+    if not thorough:
+        return nearest_keys(query_keys, reference_keys, PARTNERS_OF_LONG_VIDEOS)
     budget = max(PER_KEYFRAME * (few + many), min(SHARE * few * many, MOST_BY_SHARE))
     return nearest_keys(query_keys, reference_keys, max(round(budget / few), min(PARTNERS_OF_LONG_VIDEOS, few // 8)))
 
