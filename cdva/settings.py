@@ -76,16 +76,18 @@ class Settings:
     matching: Matching
 
 
+# More keyframes and features than these found no more, so the two highest rates spend alike.
+_RICHEST: dict[str, Any] = {"features": 450, "elements": 64, "keyframe_bytes": 7000, "picture_bytes": 7000}
+_RICHEST |= {"longest_span": 1.6, "shortest_span": 0.6, "reuse_distance": 10}
+
 # What each preset changes. Under a rate's name stands what it changes at that rate only.
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
         "1K": {"features": 170, "elements": 40, "keyframe_bytes": 1320, "reuse_distance": 9}
         | {"global_clusters": 28, "global_bits": 16, "sketch_side": 4, "shortest_span": 1.0},
         "4K": {"features": 220, "elements": 48, "keyframe_bytes": 2200, "reuse_distance": 11},
-        "64K": {"features": 450, "elements": 64, "keyframe_bytes": 7000, "picture_bytes": 7000, "longest_span": 1.6}
-        | {"shortest_span": 0.6, "reuse_distance": 10},
-        "256K": {"features": 600, "elements": 64, "keyframe_bytes": 9500, "picture_bytes": 9500, "longest_span": 1.0}
-        | {"shortest_span": 0.5, "reuse_distance": 8, "skip_unreferenced": False},
+        "64K": _RICHEST,
+        "256K": _RICHEST,
     },
     # D5.3 section 7: CDVS mode 0 on keyframes that are coded one by one, DISTRAT, and the product score.
     "bridget": {

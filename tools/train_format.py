@@ -63,7 +63,7 @@ def refine_transform(start: NDArray[np.float64], sample: Sample, rng: np.random.
         torch.autograd.backward(loss)
         optimiser.step()
         schedule.step()
-    return (free + parity * free[MIRROR]).detach().numpy().astype(np.float64)
+    return np.asarray((free + parity * free[MIRROR]).detach(), np.float64)
 
 
 def learn_tsqc(sample: Sample, rng: np.random.Generator) -> dict[str, NDArray[np.float64]]:

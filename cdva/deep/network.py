@@ -67,8 +67,8 @@ class Network:
         import torch
         import transformers
 
-        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+        transformers.logging.disable_progress_bar()
+        transformers.logging.set_verbosity_error()
         self._device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         try:
             loaded: Any = transformers.AutoModel.from_pretrained(

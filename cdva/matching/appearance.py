@@ -57,7 +57,7 @@ def fused_scores(
 
     odds = LEVEL_WEIGHT * np.maximum(levels, UNRELATED_LEVEL) + np.log(np.maximum(strengths, UNRELATED_STRENGTH))
     hint = HINT_BELOW / (1 + np.exp(HINT_MIDDLE + CHANCES_WEIGHT * np.log(chances) - odds))
-    levels += GEOMETRY_AS_LEVEL * np.log(np.clip(strengths, 1, np.e)) * ~overlaid
+    levels += GEOMETRY_AS_LEVEL * np.log(np.maximum(strengths, 1)).clip(max=1) * ~overlaid
     same = score_at_rate(SAME_RATE * 10 ** ((SAME_LEVEL - levels) / SAME_DECADE), chances)
     certain = np.maximum(by_geometry, same)
     return by_geometry, np.where(seen & (certain < HINT_BELOW), hint, certain)
