@@ -68,7 +68,9 @@ def test_ctrl_c_stops_a_batch_and_leaves_only_whole_files(tmp_path, clips):
     for number in range(60):
         shutil.copy(clips["bunny"], tmp_path / f"{number}.mp4")
     command = [program("cdva-extract"), ".", "-o", "out"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True) as batch:
+    # As at a terminal, even if the tests run in the background, where Ctrl-C is inherited as ignored.
+    terminal = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, **terminal) as batch:
         while not list(tmp_path.glob("out/*.cdva")) and batch.poll() is None:
             time.sleep(0.02)
         os.killpg(batch.pid, signal.SIGINT)

@@ -15,7 +15,7 @@ from cdva.errors import SettingsError
 from cdva.jobs.watchdog import sign_of_life
 
 PATCH = 14  # pixels a side of DINOv2's tokens
-TOKENS = 192  # a picture keeps its shape and is scaled to about this many
+TOKENS = 150  # a picture keeps its shape and is scaled to about this many
 LONGEST_SIDE = 32  # tokens
 MEAN, DEVIATION = np.array([123.675, 116.28, 103.53], np.float32), np.array([58.395, 57.12, 57.375], np.float32)
 FILES = ["config.json", "model.safetensors"]  # never a pickle, and never code

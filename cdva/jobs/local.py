@@ -8,7 +8,7 @@ import logging
 import multiprocessing
 import signal
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -17,8 +17,16 @@ from cdva.jobs.runner import CRASHED, PATIENCE, Item, Outcome, Runner, Value, at
 from cdva.jobs.watchdog import watched
 
 
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A worker started in this block ignores Ctrl-C from its first instruction on: the parent decides."""
+    with ExitStack() as restore:
+        with suppress(ValueError):  # only the main thread may set handlers
+            restore.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        yield
+
+
 def _serve(pipe: Connection, patience: float, speaks: bool) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     limit_threads()
     logging.getLogger("cdva").disabled = not speaks
     with suppress(EOFError, OSError):
@@ -41,7 +49,8 @@ class LocalRunner(Runner):
         context = multiprocessing.get_context("spawn")  # forking is unsafe once libraries have started threads
         ours, theirs = context.Pipe()
         worker = context.Process(target=_serve, args=(theirs, self._patience, not self._workers), daemon=True)
-        worker.start()
+        with _deaf_to_ctrl_c():
+            worker.start()
         theirs.close()
         self._workers[ours] = worker
         return ours
