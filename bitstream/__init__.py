@@ -4,6 +4,7 @@ from bitstream.descriptor import FEATURE, Descriptor, GlobalCode, Header, Keyfra
 from bitstream.errors import BitstreamError
 from bitstream.sections import FORMAT_VERSION
 from bitstream.syntax import Writer, decode, load
+from bitstream.timecode import Timecode
 
 __all__ = [
     "FEATURE",
@@ -14,6 +15,7 @@ __all__ = [
     "Header",
     "Keyframe",
     "Layout",
+    "Timecode",
     "Writer",
     "decode",
     "load",

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitstream.files import replacing
+from bitstream.timecode import Timecode
 
 GRID = 3  # pixels a side of the cells that positions are rounded to
 MAX_SIDE = 255 * GRID  # of the picture that features are placed in, so that a cell's index is one byte
@@ -52,6 +53,7 @@ class Header:
     picture: bool
     partial: bool  # the video was cut short or damaged
     layout: Layout
+    timecode: Timecode
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,7 @@ class GlobalCode:
 
 @dataclass(frozen=True, eq=False)
 class Keyframe:
-    """One described frame and the span of time that it stands for."""
+    """One described frame, or a region of one, and the span of time that it stands for. Spans may overlap."""
 
     time_ms: int
     start_ms: int

@@ -19,17 +19,19 @@ from bitstream.descriptor import (
     Looks,
 )
 from bitstream.errors import BitstreamError, require
-from bitstream.keyframe_coding import Record, decode_keyframe, encode_keyframe
+from bitstream.keyframe_coding import SMALLEST_RECORD, Record, decode_keyframe, encode_keyframe
 from bitstream.look_coding import IDENTITY_BYTES, RECORD, decode_looks, encode_looks
 from bitstream.sections import MAGIC, PREAMBLE_BYTES, SECTION_OVERHEAD, join_sections, split_sections
 from bitstream.sketch_coding import SketchEncoder, decode_sketch, worst_size
+from bitstream.timecode import unpack_timecode
 
 # A reader must refuse a capital tag that it does not know, and skips any other.
 HEADER, KEYFRAMES, SKETCH, LOOKS = b"H", b"K", b"S", b"d"
 MAX_SKETCH_SIDE = 16
 
-_HEADER_FIELDS = "bytes12, bytes8, bytes4, u24, u16, u16, u32, u32, bool, bool, u7, u10, u6, u7"
-_HEADER_BYTES = 43
+# The header's plain fields, its layout, its timecode, and the number of keyframes.
+_HEADER_FIELDS = "bytes12, bytes8, bytes4, u24, u16, u16, u32, u32, bool, bool, u7, u10, u6, u7, u64, u24"
+_HEADER_BYTES = 54
 
 
 class Writer:
@@ -38,7 +40,7 @@ class Writer:
     def __init__(self, layout: Layout, deep: bool = False) -> None:
         self.layout, self._deep = layout, deep
         self.looked: list[int] = []  # the keyframes that will have a look
-        self._count = 0
+        self.count = 0
         self.last: Keyframe | None = None
         self._records = bytearray()
         self._sketch = SketchEncoder(layout.sketch_side)
@@ -49,11 +51,11 @@ class Writer:
 
     def add(self, record: Record) -> None:
         self._records += record.data
-        self.last, self._count = record.keyframe, self._count + 1
+        self.last, self.count = record.keyframe, self.count + 1
 
     def promise_look(self) -> None:
         """Keep room for a look of the last keyframe."""
-        self.looked.append(self._count - 1)
+        self.looked.append(self.count - 1)
 
     def add_sketch_sample(self, sample: NDArray[np.float32]) -> None:
         """There must be `sketch_samples(header)` of these in the end."""
@@ -68,8 +70,8 @@ class Writer:
     def finish(self, header: Header, looks: Looks | None = None) -> bytes:
         if self._sketch.samples != sketch_samples(header):
             raise ValueError("the sketch is not as long as the video")
-        *facts, layout = astuple(header)
-        fields = pack(_HEADER_FIELDS, *facts, *layout).to_bytes()
+        *facts, layout, _ = astuple(header)
+        fields = pack(_HEADER_FIELDS, *facts, *layout, header.timecode.packed, self.count).to_bytes()
         sections = {HEADER: fields, KEYFRAMES: bytes(self._records), SKETCH: self._sketch.finish()}
         return join_sections(sections | ({LOOKS: encode_looks(looks)} if looks else {}))
 
@@ -82,37 +84,45 @@ def sketch_samples(header: Header) -> int:
 
 def read_header(data: bytes) -> Header:
     """Check that a bitstream is whole, and decode no more than its header."""
-    return _decode_header(split_sections(data))
+    return _decode_header(split_sections(data))[0]
 
 
-def _decode_header(sections: dict[bytes, memoryview]) -> Header:
+def _decode_header(sections: dict[bytes, memoryview]) -> tuple[Header, int]:
+    """The header, and the number of keyframes."""
     needed = {tag for tag in sections if tag.isupper()}
-    require(needed == {HEADER, KEYFRAMES, SKETCH}, "a section is missing, or needs a later release")
+    if unknown := needed - {HEADER, KEYFRAMES, SKETCH}:
+        raise BitstreamError(f"the descriptor needs a later release, for its section {min(unknown).decode()}")
+    require(needed == {HEADER, KEYFRAMES, SKETCH}, "a section is missing")
     require(len(sections[HEADER]) == _HEADER_BYTES, "the header has the wrong length")
-    fields = Bits.from_bytes(bytes(sections[HEADER])).unpack(_HEADER_FIELDS)
+    *fields, timecode, count = Bits.from_bytes(bytes(sections[HEADER])).unpack(_HEADER_FIELDS)
     layout = Layout(*fields[-4:])
-    header = Header(*fields[:-4], layout)  # type: ignore[call-arg]
+    header = Header(*fields[:-4], layout, unpack_timecode(timecode))  # type: ignore[call-arg]
     require(header.width and header.height, "the picture has no size")
     require(0 < header.duration_ms <= MAX_DURATION_MS, "the duration is out of range")
     require(layout.elements in range(8, tsqc.ELEMENTS + 1, 8), "the number of elements is out of range")
     require(layout.cluster_bits in (8, 16, 24, 32), "the number of bits a cluster is out of range")
     require(layout.sketch_side <= MAX_SKETCH_SIDE, "the sketch is too large")
-    return header
+    require(header.timecode.valid, "the timecode is out of range")
+    require(count <= MAX_KEYFRAMES, "there are too many keyframes")
+    require(count * SMALLEST_RECORD <= len(sections[KEYFRAMES]), "the header claims more keyframes than there are")
+    return header, count
 
 
 def decode(data: bytes) -> Descriptor:
     """Decode a bitstream, or raise `BitstreamError`."""
     sections = split_sections(data)
-    header = _decode_header(sections)
+    header, count = _decode_header(sections)
     reader = Reader(Bits.from_bytes(bytes(sections[KEYFRAMES])))
     keyframes: list[Keyframe] = []
     try:
-        while not reader.at_end:
-            require(len(keyframes) < MAX_KEYFRAMES, "there are too many keyframes")
-            keyframes.append(decode_keyframe(reader, keyframes[-1] if keyframes else None, header.layout))
-            require(keyframes[-1].start_ms < keyframes[-1].end_ms <= header.duration_ms, "a span is out of range")
+        for _ in range(count):
+            previous = keyframes[-1] if keyframes else None
+            keyframes.append(keyframe := decode_keyframe(reader, previous, header.layout))
+            soonest_end = max(keyframe.start_ms + 1, previous.end_ms if previous else 0)
+            require(soonest_end <= keyframe.end_ms <= header.duration_ms, "a span is out of range")
     except ReadError:
         raise BitstreamError("invalid descriptor: a keyframe runs past its section") from None
+    require(reader.at_end, "bytes follow the last keyframe")
     sketch = decode_sketch(sections[SKETCH], sketch_samples(header), header.layout.sketch_side)
     looks = decode_looks(sections[LOOKS], len(keyframes)) if LOOKS in sections else None
     return Descriptor(header, tuple(keyframes), sketch, looks, data)

@@ -3,15 +3,16 @@
 import os
 from pathlib import Path
 
+import bitstream
 from bitstream import Descriptor
 from cdva.errors import DescriptorError
 from cdva.jobs.extraction import Describe, decode_named
-from cdva.media.inputs import is_descriptor
+from cdva.media.inputs import require_file
 from cdva.model import ModelLike, load_model
 from cdva.results import Match
 from cdva.settings import DEFAULT_RATE, Config, make_settings
 
-__all__ = ["Descriptor", "Input", "describe_input", "extract", "load", "match"]
+__all__ = ["Descriptor", "Input", "describe_input", "extract", "load", "match", "match_descriptors"]
 
 Input = Descriptor | str | os.PathLike[str]
 
@@ -41,9 +42,11 @@ def extract(
 
 def load(path: str | os.PathLike[str]) -> Descriptor:
     """Read a descriptor that was saved."""
-    if not is_descriptor(Path(path)):
-        raise DescriptorError(f"{os.fspath(path)}: not a cdva descriptor")
-    return decode_named(Path(path).read_bytes(), os.fspath(path))
+    require_file(Path(path))
+    try:
+        return bitstream.load(path)
+    except bitstream.BitstreamError as error:
+        raise DescriptorError(str(error)) from None
 
 
 def match(
@@ -60,14 +63,16 @@ def match(
     `threshold` is the score from which they count as matched: 30 lets one unrelated pair in a thousand through, 40 one
     in ten thousand. `deep` is for inputs that are not descriptors yet.
     """
+    describe = Describe(make_settings(config=config, threshold=threshold, deep=deep), load_model(model), threads=0)
+    return match_descriptors(describe_input(query, describe), describe_input(reference, describe), describe)
+
+
+def match_descriptors(query: Descriptor, reference: Descriptor, describe: Describe) -> Match:
     from cdva.matcher import Matcher
     from cdva.matching.footage import cached_footage
 
-    describe = Describe(make_settings(config=config, threshold=threshold, deep=deep), load_model(model), threads=0)
-    matcher = Matcher(describe.settings.matching)
-    return matcher.match(
-        *(cached_footage(describe_input(side, describe), describe.model) for side in (query, reference))
-    )
+    sides = (cached_footage(side, describe.model) for side in (query, reference))
+    return Matcher(describe.settings.matching).match(*sides)
 
 
 def describe_input(source: Input, describe: Describe) -> Descriptor:

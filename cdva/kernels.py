@@ -1,12 +1,13 @@
 """How our loops are compiled, and the notice that a first run gives."""
 
 import logging
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event, runtime
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -14,12 +15,23 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _log = logging.getLogger("cdva")
 
 
+class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba loads its whole compiler before it reads its cache, a third of a second that only compiling needs."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        runtime.rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: _Function) -> _Function:
     """Compile on first use and keep the machine code on disk.
 
     Nothing that a decoder must reproduce is compiled, so fast math is safe here.
     """
-    return cast(_Function, numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))
+    dispatcher = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
+    dispatcher._cache = _QuickCache(function)  # what `cache=True` does with numba's own
+    return cast(_Function, dispatcher)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -39,15 +51,23 @@ popcount: Callable[[Any], Any] = intrinsic(_popcount)
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Numba raises this event only when its cache has no answer."""
 
-    given = False
+    given, depth, seconds = False, 0, 0.0
 
     def on_start(self, started: Any) -> None:
+        self.seconds, self.depth = self.seconds - time.process_time() * (not self.depth), self.depth + 1
         if not self.given and started.data["dispatcher"].py_func.__module__.startswith("cdva."):
             self.given = True
             _log.warning("Compiling what this job needs for this machine. It is kept, so later runs start at once.")
 
     def on_end(self, _ended: Any) -> None:
-        pass
+        self.depth -= 1
+        self.seconds += time.process_time() * (not self.depth)
 
 
-event.register("numba:compile", _CompileNotice())
+_notice = _CompileNotice()
+event.register("numba:compile", _notice)
+
+
+def working_seconds() -> float:
+    """The CPU time of this process, less what compiling took."""
+    return time.process_time() - _notice.seconds

@@ -1,5 +1,7 @@
 """From two descriptors to a score, a verdict and the stretches that they share."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -67,4 +69,12 @@ class Matcher:
             segments = shared_segments(weighed, threshold)
         else:
             segments = (best_guess(weighed),)
+        segments = tuple(_with_timecodes(segment, evidence) for segment in segments)
         return Match(score, score >= threshold, segments if score >= threshold else (), segments[0])
+
+
+def _with_timecodes(segment: Segment, evidence: Evidence) -> Segment:
+    ours, theirs = evidence.query.timecode, evidence.reference.timecode
+    return replace(
+        segment, query_timecode=ours.span(*segment.query), reference_timecode=theirs.span(*segment.reference)
+    )

@@ -21,6 +21,7 @@ COMPONENTS = 32  # dimensions after PCA: one 32-bit word a cluster
 RANKS = 3  # centres that each feature is assigned to
 MAX_CLUSTERS = 1016
 MAX_MODEL_BYTES = 64 << 20
+LARGEST_VALUE = 1e6  # far beyond what training gives, and far from overflowing
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,5 +120,5 @@ def _check_shapes(model: Model) -> None:
     arrays = [getattr(model, field.name) for field in fields(model)]
     if [array.shape for array in arrays] != shapes or clusters not in range(8, MAX_CLUSTERS + 1, 8) or not knots:
         raise ValueError("wrong shapes")
-    if not all(np.isfinite(array).all() for array in arrays):
-        raise ValueError("not finite")
+    if not all((np.abs(array) <= LARGEST_VALUE).all() for array in arrays):
+        raise ValueError("out of range")

@@ -18,6 +18,8 @@ class Segment:
     mirrored: bool
     copy: bool = False  # the very footage, and not only the same object or place
     basis: Basis = "geometry"
+    query_timecode: tuple[str, str] = ("", "")  # the first frame, and the one after the last
+    reference_timecode: tuple[str, str] = ("", "")
 
     def to_json(self) -> dict[str, Any]:
         times = {side: [round(time, 3) for time in getattr(self, side)] for side in ("query", "reference")}
@@ -26,6 +28,8 @@ class Segment:
             "mirrored": self.mirrored,
             "copy": self.copy,
             "basis": self.basis,
+            "query_timecode": self.query_timecode,
+            "reference_timecode": self.reference_timecode,
         }
 
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from cdva.archive.scan import Candidates, Scan, nearest_of, pairs_by_video, unpacked
 from cdva.archive.snapshot import Part
 from cdva.jobs.runner import Runner
-from cdva.jobs.watchdog import still_working
 from cdva.matcher import Matcher
 from cdva.matching.evidence import Evidence
 from cdva.matching.footage import Footage
@@ -19,6 +18,7 @@ from cdva.matching.product import local_score
 from cdva.matching.second_look import PROMISING
 from cdva.results import Match
 from cdva.settings import Matching
+from cdva.watchdog import still_working
 
 SHORTLIST_SECONDS = 10.0  # of a query that share one shortlist
 LARGE_INDEX = 3000  # keyframes from which a short query's shortlist grows with the index ...

@@ -5,7 +5,7 @@ import hashlib
 import numbers
 import os
 import typing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any
 
@@ -13,6 +13,7 @@ from cdva.errors import SettingsError
 
 RATES = {"1K": 1 << 10, "4K": 1 << 12, "16K": 1 << 14, "64K": 1 << 16, "256K": 1 << 18}  # bytes per second
 DEFAULT_RATE = "16K"
+EXTRACTOR_REVISION = 1  # raise it when a change of code or of a default is worth extracting everything again
 TOP = 50  # videos that a search returns
 SHORTEST_DUPLICATE = 3.0  # seconds that two videos must share to be grouped
 FREQUENT = 10  # videos in which footage must occur to count as an ident or a title
@@ -42,7 +43,7 @@ class Extraction:
     global_clusters: Annotated[int, 0, 1016] = 1016  # at most; the model may have fewer
     global_bits: Annotated[int, (8, 16, 24, 32)] = 32
     deep: bool = False
-    network: str = field(default="facebook/dinov2-small", repr=False)  # a name on the Hugging Face hub, or a folder
+    network: str = "facebook/dinov2-small"  # a name on the Hugging Face hub, or a folder
     sketch_side: Annotated[int, (0, 4, 8, 16)] = 8
 
     @property
@@ -53,7 +54,10 @@ class Extraction:
             from cdva.deep.head import look_identity
 
             weights = look_identity(self.network)
-        return hashlib.sha256(repr(self).encode() + weights).digest()[:4]
+        # Only what differs from the defaults, so that a release with one more setting extracts nothing again.
+        changed = {name: value for name, value in vars(self).items() if value != getattr(Extraction, name)}
+        changed.pop("network", None)
+        return hashlib.sha256(repr((EXTRACTOR_REVISION, sorted(changed.items()))).encode() + weights).digest()[:4]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bitstream
-from bitstream import FEATURE, BitstreamError, GlobalCode, Header, Keyframe, Layout, Writer, tsqc
+from bitstream import FEATURE, BitstreamError, GlobalCode, Header, Keyframe, Layout, Timecode, Writer, tsqc
 from bitstream.coordinates import cell_numbers, decode_positions, encode_positions, grid_shape
 from bitstream.entropy import TOTAL, Decoder, Encoder, Table
 from bitstream.sections import join_sections, split_sections
@@ -43,7 +43,20 @@ def random_stream(rng, layout, counts):
         opens = number == 0 or bool(rng.random() < 0.3)
         keyframes.append(Keyframe((start + end) // 2, start, end, opens, (0, 3, 255, 200), size, features, code))
         writer.add(writer.code(keyframes[-1]))
-    header = Header(b"s" * 12, b"m" * 8, b"c" * 4, 1024, 640, 360, end + 1, 99, False, True, layout)
+    header = Header(
+        b"s" * 12,
+        b"m" * 8,
+        b"c" * 4,
+        1024,
+        640,
+        360,
+        end + 1,
+        99,
+        False,
+        True,
+        layout,
+        Timecode(50, 1, 90, False, True),
+    )
     for _ in range(sketch_samples(header)):
         writer.add_sketch_sample(rng.uniform(0, 255, (layout.sketch_side,) * 2))
     data = writer.finish(header)

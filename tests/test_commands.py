@@ -13,8 +13,8 @@ from conftest import program
 from PIL import Image
 
 import cdva
-from cdva.cli.output import clock
 from cdva.cli.retrieve import parse_range
+from cdva.text import clock
 
 COMMANDS = ["cdva-cxm", "cdva-extract", "cdva-index", "cdva-inspect", "cdva-match", "cdva-retrieve", "cdva-train"]
 

@@ -32,7 +32,7 @@ def test_neighbours_are_those_of_a_plain_search(seed, n, m, elements):
 
 def still(features):
     keyframes = np.array([(0, 0, 1, 0, len(features), 0, -1, 600, 600, 0, 0, 1, 1)], KEYFRAME)
-    return Footage(read_only(keyframes), read_only(features), None, read_only(np.zeros((0, 0, 0), "u1")), 64, 1)
+    return Footage(read_only(keyframes), read_only(features), None, read_only(np.zeros((0, 0, 0), "u1")), 64, 1, None)
 
 
 def turned_and_halved(features):

@@ -10,7 +10,7 @@ from conftest import program
 
 from cdva.errors import MediaError
 from cdva.jobs.local import LocalRunner
-from cdva.jobs.watchdog import still_working
+from cdva.watchdog import still_working
 
 
 def misbehave(how):

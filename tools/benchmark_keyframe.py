@@ -36,14 +36,14 @@ sift: Any = cv2.SIFT.create(POINTS)
 
 
 def our_keyframe(grey: Array) -> None:
-    keyframe = Keyframe(0, 0, 1000, True, WHOLE_FRAME, VGA, *extractor.describe(grey))
+    keyframe = Keyframe(0, 0, 1000, True, WHOLE_FRAME, VGA, *extractor.describer.describe(grey))
     record = fit_keyframe(keyframe, Writer(extractor.layout), 1 << 14, 0)
     assert record and record.new_features == len(keyframe.features)
 
 
 def our_points(grey: Array) -> Array:
-    points = extractor.detector.detect(build_scale_space(grey))
-    return points[extractor.selector.rank(points, grey.shape[1], grey.shape[0], extractor.model)[:POINTS], :3]
+    points = extractor.describer.detector.detect(build_scale_space(grey))
+    return points[extractor.describer.selector.rank(points, grey.shape[1], grey.shape[0], extractor.model)[:POINTS], :3]
 
 
 def their_points(grey: Array) -> Array:

@@ -40,7 +40,7 @@ def views_of(photo: Path) -> Footage:
         gamma = (255 * np.linspace(0, 1, 256) ** 2 ** rng.uniform(-0.6, 0.6)).astype(np.uint8)
         view = np.asarray(cv2.LUT(cv2.warpAffine(grey, matrix, SIZE, borderMode=cv2.BORDER_REFLECT), gamma), np.uint8)
         times = number * SPAN_MS + SPAN_MS // 2, number * SPAN_MS, (number + 1) * SPAN_MS
-        keyframe = Keyframe(*times, True, WHOLE_FRAME, SIZE, *extractor.describe(view))
+        keyframe = Keyframe(*times, True, WHOLE_FRAME, SIZE, *extractor.describer.describe(view))
         record = fit_keyframe(keyframe, writer, settings.extraction.keyframe_bytes, 0)
         assert record
         writer.add(record)
@@ -48,7 +48,7 @@ def views_of(photo: Path) -> Footage:
         for _ in range(SPAN_MS // bitstream.descriptor.SKETCH_PERIOD_MS):
             writer.add_sketch_sample(sample)
     origin = bytes(12), model.identity, bytes(4), settings.rate
-    header = Header(*origin, *SIZE, VIEWS_A_PHOTO * SPAN_MS, 0, False, False, extractor.layout)
+    header = Header(*origin, *SIZE, VIEWS_A_PHOTO * SPAN_MS, 0, False, False, extractor.layout, bitstream.Timecode())
     return make_footage(bitstream.decode(writer.finish(header)), model)
 
 

@@ -171,7 +171,8 @@ class Index:
             ]
             self._parts = {part: self._parts.get(part, part) for part in parts}
             for part in self._parts.values():
-                part.open()
+                if part.open().keys.shape[1] != len(self.model.centres):
+                    raise part.shard.damaged()
         return list(self._parts.values())
 
     def search(

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from cdva.archive.hashing import Plan, near_pairs, plan_tables
 from cdva.archive.snapshot import Part
 from cdva.jobs.runner import Runner
-from cdva.jobs.watchdog import still_working
 from cdva.matcher import Matcher
 from cdva.matching.evidence import Evidence
 from cdva.results import Segment
 from cdva.settings import Matching
+from cdva.watchdog import still_working
 
 RECALL = 0.9  # of the keyframe pairs whose keys have the correlation planned for
 CORRELATIONS = np.arange(0.15, 0.9, 0.05)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdva.aggregation.keys import hamming
-from cdva.archive.snapshot import KEYFRAME_BITS, NO_CANDIDATE, VIDEO_BITS, Part
+from cdva.archive.snapshot import NO_CANDIDATE, Part
+from cdva.archive.soundness import KEYFRAME_BITS, VIDEO_BITS
 from cdva.kernels import kernel, read_only
 
 # distance << 48 | label: sorting these ranks the candidates, the same way however they are sharded.
@@ -29,8 +30,6 @@ class Scan:
 
     def run(self) -> Candidates:
         stored, labels = self.part.shard.array("looks" if self.network else "keys"), self.part.labels(self.network)
-        if stored.shape != (len(labels), self.keys.shape[1]):
-            raise self.part.shard.damaged()
         return nearest_labels(self.keys, stored, labels, self.count)
 
 

@@ -4,6 +4,7 @@ import json
 import mmap
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 
 from bitstream import FEATURE
 from bitstream.files import replacing
+from bitstream.timecode import unpack_timecode
+from cdva.archive.soundness import keyframes_are_sound, tables_are_sound
 from cdva.errors import ArchiveError
 from cdva.matching.footage import KEYFRAME, Footage
 
@@ -21,8 +24,8 @@ ALIGNMENT = 64
 
 # Where each video's rows start in the other arrays. One more row closes the last video.
 _COUNTED = "keyframes", "features", "sketch", "looks"
-_FACTS = "id", "sketch_side", "elements", "network", "duration"
-VIDEO = np.dtype([(name, "<f8" if name == "duration" else "<i8") for name in _COUNTED + _FACTS])
+_FACTS = "id", "sketch_side", "elements", "network", "duration", "timecode"
+VIDEO = np.dtype([(name, {"duration": "<f8", "timecode": "<u8"}.get(name, "<i8")) for name in _COUNTED + _FACTS])
 _TYPES: dict[str, Any] = {"videos": VIDEO, "keys": "<u4", "keyframes": KEYFRAME, "features": FEATURE, "sketch": "u1"}
 _TYPES |= {"looks": "<u4", "looked": "<i8"}
 
@@ -34,7 +37,9 @@ def write_shard(path: Path, videos: Sequence[tuple[int, Footage]]) -> int:
     table = np.zeros(len(videos) + 1, VIDEO)
     for name in _COUNTED:
         table[name][1:] = np.cumsum([len(part) for part in parts[name]])
-    table[list(_FACTS)][:-1] = [(video, f.sketch.shape[1], f.elements, f.network, f.duration) for video, f in videos]
+    table[list(_FACTS)][:-1] = [
+        (video, f.sketch.shape[1], f.elements, f.network, f.duration, f.timecode.packed) for video, f in videos
+    ]
     parts["videos"] = [table]
 
     layout, offset, blocks = {}, PREFACE_BYTES, list[Any]()
@@ -62,13 +67,14 @@ class Shard:
                 layout = json.loads(self._map[len(MAGIC) : PREFACE_BYTES])
                 self._arrays = {name: self._array(kind, *layout[name]) for name, kind in _TYPES.items()}
                 self.videos, self.keys = self._arrays["videos"], self._arrays["keys"]
-                starts = self.videos["keyframes"]
-                if starts[0] or (np.diff(starts) < 0).any() or starts[-1] != len(self.keys) or self.keys.ndim != 2:
+                if not tables_are_sound(self._arrays):
                     raise ValueError
-            except (ValueError, KeyError, TypeError, IndexError, OverflowError):
+            except (ValueError, KeyError, TypeError, IndexError, OverflowError, RecursionError):
                 raise self.damaged() from None
 
     def _array(self, kind: Any, offset: int, *shape: int) -> NDArray[Any]:
+        if offset < PREFACE_BYTES or offset % ALIGNMENT or min(shape) < 0:
+            raise ValueError
         return np.ndarray(shape, kind, self._map, offset)
 
     def damaged(self) -> ArchiveError:
@@ -86,11 +92,15 @@ class Shard:
         keyframes, features, sketch, looks = (
             self._arrays[name][own[k] : following[k]] for k, name in enumerate(_COUNTED)
         )
-        _, side, elements, network, duration = own[len(_COUNTED) :]
-        if not 0 <= side <= 16 or len(sketch) % max(1, side * side) or len(keyframes) != following[0] - own[0]:
+        _, side, elements, network, duration, packed = own[len(_COUNTED) :]
+        if not self._sound or not (timecode := unpack_timecode(packed)).valid:
             raise self.damaged()
         keys, sketch = self.keys[own[0] : following[0]], sketch.reshape(-1 if side else 0, side, side)
-        return Footage(keyframes, features, keys, sketch, elements, duration, looks, network)
+        return Footage(keyframes, features, keys, sketch, elements, duration, timecode, looks, network)
+
+    @cached_property
+    def _sound(self) -> bool:
+        return keyframes_are_sound(self.videos, self._arrays["keyframes"])
 
     def __iter__(self) -> Iterator[tuple[int, Footage]]:
         return ((video, self.footage(number)) for number, video in enumerate(self.videos["id"][:-1].tolist()))

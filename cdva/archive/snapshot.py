@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdva.archive.shard import Shard
+from cdva.archive.soundness import KEYFRAME_BITS
 from cdva.errors import ArchiveError
 
-# A label is video << 20 | keyframe.
-VIDEO_BITS, KEYFRAME_BITS = 28, 20
 NO_CANDIDATE = np.iinfo(np.int64).max
 
 # A worker keeps a few shards mapped from job to job, which saves its page faults. A shard's name is never reused.

@@ -1,5 +1,6 @@
 """What all commands share: options, errors and progress. Imports nothing slow, so that --help is quick."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -11,11 +12,13 @@ import typer
 
 from cdva.errors import CdvaError, explain
 from cdva.jobs.runner import limit_threads, usable_cores
+from cdva.text import printable
 
 if TYPE_CHECKING:
     from cdva.media.inputs import Found
 
 FAILURE, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+IMPORT_OBJECTS = 200_000  # about what importing makes; looking for garbage among them takes a tenth of a second
 
 Inputs = Annotated[
     list[Path], typer.Argument(metavar="INPUT...", help="Videos, pictures, descriptors or folders.", readable=False)
@@ -55,11 +58,6 @@ def make_app(help_text: str | None = None) -> typer.Typer:
     )
 
 
-def printable(text: object) -> str:
-    """A file's name may hold anything; none of it may steer the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
-
-
 def say(message: object) -> None:
     print(printable(message), file=sys.stderr)
 
@@ -71,10 +69,12 @@ def complain(error: BaseException) -> None:
 def run(command: Callable[[], object], failure: int = FAILURE) -> NoReturn:
     """Run a command so that bad input, a full disk, Ctrl-C or a closed pipe ends it with one line at most."""
     limit_threads()
+    gc.set_threshold(IMPORT_OBJECTS)
     try:
         try:
             command()
         finally:
+            gc.freeze()  # the system frees it all sooner than Python's last collection would
             sys.stdout.flush()
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from cdva.cli import common
-from cdva.cli.output import clock, span
 from cdva.settings import DEFAULT_RATE, FREQUENT, SHORTEST_DUPLICATE, make_settings
+from cdva.text import clock, printable, span
 
 FAULTS_FOUND = 1
 
@@ -55,7 +55,7 @@ def add(
             if as_json:
                 print(json.dumps({"path": added.path, "status": added.status, "id": added.id or None}), flush=True)
             elif added.status in ("added", "known"):
-                print(f"{added.status}  {added.id}  {common.printable(added.path)}", flush=True)
+                print(f"{added.status}  {added.id}  {printable(added.path)}", flush=True)
             advance()
     common.say(", ".join(f"{count} {status}" for status, count in counts.items()))
     raise typer.Exit(common.FAILURE if counts["failed"] else 0)
@@ -71,7 +71,7 @@ def remove(
 
     with Index(folder, create=False) as index:
         for path in index.remove(*names):
-            print(f"removed  {common.printable(path)}")
+            print(f"removed  {printable(path)}")
 
 
 @app.command("list")
@@ -86,9 +86,7 @@ def list_videos(folder: common.IndexFolder, as_json: common.Json = False) -> Non
                 continue
             for path in entry.paths:
                 partial = "  (partial)" if entry.partial else ""
-                print(
-                    f"{entry.id}  {clock(entry.duration):>11}  {entry.keyframes:6}  {common.printable(path)}{partial}"
-                )
+                print(f"{entry.id}  {clock(entry.duration):>11}  {entry.keyframes:6}  {printable(path)}{partial}")
 
 
 @app.command()
@@ -103,7 +101,7 @@ def check(
 
     with Index(folder, create=False) as index:
         faults = index.check(repair)
-        print("\n".join(map(common.printable, faults)) or f"ok: {len(index)} videos")
+        print("\n".join(map(printable, faults)) or f"ok: {len(index)} videos")
     raise typer.Exit(FAULTS_FOUND if faults else 0)
 
 
@@ -143,7 +141,7 @@ def duplicates(
         print(f"{'frequent footage' if group.frequent else 'group'} {number}")
         for member in group.members:
             for path in member.paths:
-                print(f"  {common.printable(path)}  {', '.join(map(span, member.times))}")
+                print(f"  {printable(path)}  {', '.join(map(span, member.times))}")
     common.say(f"{sum(not group.frequent for group in groups)} groups")
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cdva.cli import common
-from cdva.cli.output import clock, span
 from cdva.settings import DEFAULT_RATE, RATES, make_settings
+from cdva.text import clock, printable, span
 
 if TYPE_CHECKING:
     from bitstream import Descriptor
@@ -32,6 +32,8 @@ def facts_of(descriptor: "Descriptor") -> dict[str, Any]:
         "width": header.width,
         "height": header.height,
         "frames": header.frames,
+        "frame_rate": round(header.timecode.numerator / header.timecode.denominator, 3),
+        "timecode": header.timecode.label(0) if header.timecode.own else None,
         "shots": len(descriptor.shots),
         "keyframes": len(descriptor.keyframes),
         "features": sum(len(keyframe.features) for keyframe in descriptor.keyframes),
@@ -69,10 +71,10 @@ def inspect(
     facts["duration"] = clock(descriptor.duration)
     facts["bytes"] = ", ".join(f"{part} {size:,}" for part, size in facts["bytes"].items())
     for name, value in facts.items():
-        if not isinstance(value, list):
-            print(f"{name.replace('_', ' '):17}{common.printable(value)}")
+        if not isinstance(value, list | None):
+            print(f"{name.replace('_', ' '):17}{printable(value)}")
     for number, shot in enumerate(descriptor.shots if shots else [], 1):
-        print(f"shot {number:<12}{span(shot)}")
+        print(f"shot {number:<12}{span(shot)}  {'-'.join(descriptor.header.timecode.span(*shot))}")
 
 
 def main() -> None:

@@ -41,7 +41,7 @@ def match(
     ours, theirs = (api.describe_input(name, describe) for name in (query, reference))
     for name, descriptor in ((query, ours), (reference, theirs)):
         common.warn_about(name, descriptor.header.partial, descriptor.blank)
-    result = api.match(ours, theirs, threshold=threshold, model=describe.model, config=config)
+    result = api.match_descriptors(ours, theirs, describe)
     printer.match(query, reference, result)
     raise typer.Exit(0 if result.matched else NO_MATCH)
 

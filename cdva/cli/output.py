@@ -5,34 +5,23 @@ import json
 import sys
 from collections.abc import Iterable
 
-from cdva.cli.common import printable
 from cdva.errors import SettingsError
-from cdva.results import Hit, Interval, Match, Segment, significant
+from cdva.results import Hit, Match, Segment, significant
+from cdva.text import printable, span, spreadsheet_text
 
 CSV_COLUMNS = (
-    "query reference score matched query_start query_end reference_start reference_end segment_score mirrored basis"
+    "query reference score matched query_start query_end reference_start reference_end segment_score mirrored basis "
+    "query_in query_out reference_in reference_out"
 )
 
 
-def spreadsheet_text(text: str) -> str:
-    """Text that a spreadsheet will not take for a formula."""
-    text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
-def clock(seconds: float) -> str:
-    minutes, centiseconds = divmod(round(seconds * 100), 6000)
-    hours = f"{minutes // 60}:" if minutes >= 60 else ""
-    return f"{hours}{minutes % 60:0{2 if hours else 1}}:{centiseconds / 100:05.2f}"
-
-
-def span(interval: Interval) -> str:
-    return f"{clock(interval[0])}-{clock(interval[1])}"
-
-
-def segment_line(segment: Segment) -> str:
+def segment_lines(segment: Segment) -> list[str]:
+    """In seconds, then in timecode."""
     notes = "  mirrored" * segment.mirrored + "  by appearance only" * (segment.basis == "appearance")
-    return f"query {span(segment.query)}  =  reference {span(segment.reference)}  score {segment.score:.1f}{notes}"
+    return [
+        f"query {span(segment.query)}  =  reference {span(segment.reference)}  score {segment.score:.1f}{notes}",
+        f"timecode {'-'.join(segment.query_timecode)}  =  {'-'.join(segment.reference_timecode)}",
+    ]
 
 
 class Printer:
@@ -47,7 +36,7 @@ class Printer:
         if not self._for_programs(query, [(reference, match)]):
             print(f"{'match' if match.matched else 'no match'}  score {match.score:.1f}")
             for segment in match.segments:
-                print(f"  {segment_line(segment)}")
+                print(*(f"  {line}" for line in segment_lines(segment)), sep="\n")
 
     def hits(self, query: str, hits: list[Hit]) -> None:
         if not self._for_programs(query, [(hit.reference, hit) for hit in hits]):
@@ -55,7 +44,7 @@ class Printer:
             for rank, hit in enumerate(hits, 1):
                 print(f"{rank:3}  {hit.score:5.1f}  {'match' if hit.matched else '-':5}  {printable(hit.reference)}")
                 for segment in hit.segments:
-                    print(f"{'':19}{segment_line(segment)}")
+                    print(*(f"{'':19}{line}" for line in segment_lines(segment)), sep="\n")
 
     def _for_programs(self, query: str, results: Iterable[tuple[str, Match]]) -> bool:
         if self._json:
@@ -74,10 +63,15 @@ class Printer:
                     significant(match.score),
                     _word(match.matched),
                 ]
-                found = [segment.to_json() for segment in match.segments]
-                rows = [[*s["query"], *s["reference"], s["score"], _word(s["mirrored"]), s["basis"]] for s in found]
-                writer.writerows(pair + row for row in rows or [[""] * 6 + [match.basis]])
+                rows = [_cells(segment) for segment in match.segments] or [[*[""] * 6, match.basis, *[""] * 4]]
+                writer.writerows(pair + row for row in rows)
         return self._json or self._csv
+
+
+def _cells(segment: Segment) -> list[object]:
+    facts = segment.to_json()
+    times, timecodes = [*facts["query"], *facts["reference"]], [*segment.query_timecode, *segment.reference_timecode]
+    return [*times, facts["score"], _word(segment.mirrored), segment.basis, *timecodes]
 
 
 def _word(flag: bool) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdva.errors import SettingsError
-from cdva.jobs.watchdog import sign_of_life
+from cdva.watchdog import sign_of_life
 
 PATCH = 14  # pixels a side of DINOv2's tokens
 TOKENS = 150  # a picture keeps its shape and is scaled to about this many

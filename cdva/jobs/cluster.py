@@ -5,17 +5,11 @@ from itertools import islice
 from typing import Any
 
 from cdva.errors import CdvaError, SettingsError
-from cdva.jobs.runner import CRASHED, PATIENCE, Item, Outcome, Runner, Value, attempt
-from cdva.jobs.watchdog import watched
+from cdva.jobs.runner import CRASHED, Item, Outcome, Runner, Value, attempt_in_worker
 
 CONNECT_SECONDS = 10
 WORKER_WAIT_SECONDS = 60
 QUEUED_PER_THREAD = 3
-
-
-def _on_worker(function: Callable[[Item], Value], item: Item) -> tuple[Value | None, Exception | None]:
-    with watched(PATIENCE):
-        return attempt(function, item)
 
 
 class ClusterRunner(Runner):
@@ -46,7 +40,7 @@ class ClusterRunner(Runner):
 
         def hand_out(count: int) -> None:
             for job in islice(queue, count):
-                future = self._client.submit(_on_worker, function, job[1], pure=False)
+                future = self._client.submit(attempt_in_worker, function, job[1], pure=False)
                 running[future] = job
                 finished.add(future)
 

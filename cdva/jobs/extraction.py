@@ -48,9 +48,9 @@ class Describe:
 
     @property
     def recipe(self) -> bytes:
-        """What a header says of how it was made; see `recipe_of`."""
+        """What `recipe_of` gives for a descriptor that this makes."""
         chosen = self.settings.extraction
-        return self.settings.rate.to_bytes(4) + chosen.digest + global_identity(self.model, chosen.aggregator)
+        return _recipe(self.settings.rate, chosen.digest, global_identity(self.model, chosen.aggregator))
 
     def is_current(self, source: Path, target: Path) -> bool:
         """Whether `target` holds what this would make of `source` now."""
@@ -68,7 +68,12 @@ class Describe:
 
 
 def recipe_of(header: Header) -> bytes:
-    return header.rate.to_bytes(4) + header.settings + header.model
+    """How a descriptor was made."""
+    return _recipe(header.rate, header.settings, header.model)
+
+
+def _recipe(rate: int, settings: bytes, model: bytes) -> bytes:
+    return rate.to_bytes(4) + settings + model
 
 
 def require_replaceable(target: Path) -> None:

@@ -13,8 +13,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from cdva.errors import CdvaError
-from cdva.jobs.runner import CRASHED, PATIENCE, Item, Outcome, Runner, Value, attempt, limit_threads
-from cdva.jobs.watchdog import watched
+from cdva.jobs.runner import CRASHED, PATIENCE, Item, Outcome, Runner, Value, attempt_in_worker, limit_threads
 
 
 @contextmanager
@@ -31,10 +30,8 @@ def _serve(pipe: Connection, patience: float, speaks: bool) -> None:
     logging.getLogger("cdva").disabled = not speaks
     with suppress(EOFError, OSError):
         while True:
-            job = pipe.recv()
-            with watched(patience):
-                answer = attempt(*job)
-            pipe.send(answer)
+            function, item = pipe.recv()
+            pipe.send(attempt_in_worker(function, item, patience))
 
 
 class LocalRunner(Runner):

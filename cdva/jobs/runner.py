@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
 from cdva.errors import CdvaError, explain
+from cdva.watchdog import watched
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -39,6 +40,14 @@ def attempt(function: Callable[[Item], Value], item: Item) -> tuple[Value | None
         return None, error
     except Exception as error:
         return None, CdvaError(f"{item}: {explain(error)}")
+
+
+def attempt_in_worker(
+    function: Callable[[Item], Value], item: Item, patience: float = PATIENCE
+) -> tuple[Value | None, Exception | None]:
+    """The same, in a process that is ended if the job hangs."""
+    with watched(patience):
+        return attempt(function, item)
 
 
 class Runner(ABC):

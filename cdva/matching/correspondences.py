@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitstream import tsqc
-from bitstream.descriptor import ANGLES, GRID, Features
+from bitstream.descriptor import ANGLES, GRID, SCALES, Features
 from cdva.kernels import kernel, popcount, read_only
 
 # A neighbour is one integer, distance << SHIFT | index, so that one minimum finds both.
@@ -108,12 +108,14 @@ def correspondences(a: Features, b: Features, rows: NDArray[Any], mirrored: int)
             ours, theirs, row = a[rows[k, 0]], b[rows[k, 1]], table[count]
             angle = ANGLES // 2 - np.int64(ours["angle"]) if mirrored else np.int64(ours["angle"])
             turn = (np.int64(theirs["angle"]) - angle) % ANGLES
-            growth = np.int64(theirs["scale"]) - np.int64(ours["scale"])
+            # A damaged index may hold any scale, and compiled code checks no bounds.
+            scale, other_scale = np.int64(ours["scale"]) % SCALES, np.int64(theirs["scale"]) % SCALES
+            growth = other_scale - scale
             row[X], row[Y] = (1 - 2 * mirrored) * GRID * (ours["x"] + 0.5), GRID * (ours["y"] + 0.5)
             row[U], row[V] = GRID * (theirs["x"] + 0.5), GRID * (theirs["y"] + 0.5)
             row[REAL], row[IMAGINARY] = _HALF_OCTAVES[growth + 16] * _COS[turn], _HALF_OCTAVES[growth + 16] * _SIN[turn]
             row[TURN] = turn
-            row[SIGMA], row[OTHER_SIGMA] = _HALF_OCTAVES[ours["scale"] + 17], _HALF_OCTAVES[theirs["scale"] + 17]
+            row[SIGMA], row[OTHER_SIGMA] = _HALF_OCTAVES[scale + 17], _HALF_OCTAVES[other_scale + 17]
             row[WEIGHT], row[DISTINCTNESS] = min(1.0, distinctness / (1 - FULLY_DISTINCT)), distinctness
             count += 1
     return table[:count]

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from bitstream import FEATURE, Descriptor
+from bitstream import FEATURE, Descriptor, Timecode
 from bitstream.descriptor import LOOK_BYTES, WINDOW_UNITS, Features
 from cdva.aggregation.keys import make_keys
 from cdva.kernels import read_only
@@ -40,6 +40,7 @@ class Footage:
     sketch: NDArray[np.uint8]
     elements: int
     duration: float
+    timecode: Timecode
     looks: NDArray[np.uint32] = field(default_factory=lambda: NO_LOOKS)  # (n, 32)
     network: int = 0  # that made them; 0 for none
     limits: Interval = (0.0, float("inf"))  # the seconds that a query asks about
@@ -72,7 +73,8 @@ def make_footage(descriptor: Descriptor, model: Model) -> Footage:
     features = np.frombuffer(b"".join(keyframe.features.data for keyframe in descriptor.keyframes), FEATURE)
     arrays = np.array(rows, KEYFRAME), features, make_keys(descriptor, model), descriptor.sketch
     keyframes, features, keys, sketch = map(read_only, arrays)
-    footage = Footage(keyframes, features, keys, sketch, descriptor.header.layout.elements, descriptor.duration)
+    header = descriptor.header
+    footage = Footage(keyframes, features, keys, sketch, header.layout.elements, descriptor.duration, header.timecode)
     if looks and looked:
         return replace(
             footage, looks=read_only(looks.codes.view(np.uint32)), network=int.from_bytes(looks.network) >> 1

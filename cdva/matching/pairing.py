@@ -50,9 +50,12 @@ def nearest_keys(query_keys: NDArray[np.uint32], reference_keys: NDArray[np.uint
 
 @kernel
 def _spread_pairs(alike: NDArray[Any], count: int) -> NDArray[np.int64]:
-    pairs = np.empty((count, 2), np.int64)
+    pairs, flat = np.empty((count, 2), np.int64), alike.ravel()
     for pair in pairs:
-        i, j = divmod(alike.argmax(), alike.shape[1])
+        best = 0  # numba's `argmax` would import SciPy's BLAS at every start
+        for place in range(len(flat)):
+            best = place if flat[place] > flat[best] else best
+        i, j = divmod(best, alike.shape[1])
         for other in range(alike.shape[1]):
             alike[i, other] -= USED
         for other in range(alike.shape[0]):

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from cdva.matching.evidence import Evidence
 from cdva.matching.extent import Extents, Stretch
+from cdva.matching.widening import widened
 from cdva.results import Basis, Interval, Segment
 
 MARGIN = 3.0  # seconds; a keyframe this near to a stretch of the reference is of that stretch
@@ -55,6 +56,7 @@ def shared_segments(weighed: Weighed, threshold: float) -> tuple[Segment, ...]:
             continue
         row = int(rows[seed])
         stretch = weighed.extents.of_copy(row) if verified[row] else weighed.extents.of_scene(row)
+        stretch = widened(stretch, evidence.query, evidence.reference)
         in_query, in_reference = _within(here, stretch.query, 0), _within(there, stretch.reference, MARGIN)
         settled |= in_query & in_reference
         repeats = stretch.alignment is not None and stretch.alignment.motion >= REPEAT_MOTION

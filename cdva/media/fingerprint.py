@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from cdva.jobs.watchdog import still_working
+from cdva.watchdog import still_working
 
 GLANCE_BYTES = 4
 _END = 1 << 16

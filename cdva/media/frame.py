@@ -85,11 +85,11 @@ class Frame:
         window = window or (_window_without_bars(luma) if crop_bars else None) or WHOLE_FRAME
         shown = np.array(self.display.size(self.stored.width, self.stored.height)) * _extent(window)
         size = np.maximum(1, np.rint(shown * np.clip(shown.max(), smallest_side, largest_side) / shown.max()))
-        return Grey(_scaled(luma, window, size.astype(int).tolist()), window)
+        return Grey(scaled_window(luma, window, size.astype(int).tolist()), window)
 
     def rgb(self, window: Window, size: tuple[int, int]) -> NDArray[np.uint8]:
         """A window of the upright picture in colour, at a width and height."""
-        planes = np.dstack([_scaled(self._upright(index), window, size) for index in range(3)])
+        planes = np.dstack([scaled_window(self._upright(index), window, size) for index in range(3)])
         return np.asarray(cv2.transform(planes, _YUV_TO_RGB), np.uint8)
 
     def _upright(self, index: int) -> NDArray[np.uint8]:
@@ -101,7 +101,7 @@ def _extent(window: Window) -> NDArray[np.float64]:
     return np.subtract(window[2:], window[:2]) / WINDOW_UNITS
 
 
-def _scaled(plane: NDArray[np.uint8], window: Window, size: tuple[int, int]) -> NDArray[np.uint8]:
+def scaled_window(plane: NDArray[np.uint8], window: Window, size: tuple[int, int]) -> NDArray[np.uint8]:
     left, top, right, bottom = np.array(window) / WINDOW_UNITS * np.tile(plane.shape[::-1], 2)
     part = plane[int(top) : int(np.ceil(bottom)), int(left) : int(np.ceil(right))]
     method = cv2.INTER_AREA if size[0] * size[1] < part.size else cv2.INTER_CUBIC

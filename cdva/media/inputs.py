@@ -1,6 +1,7 @@
 """Turning the files and folders that a user names into a list of inputs."""
 
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,6 +17,16 @@ VIDEO_SUFFIXES = frozenset(
     ".mkv .mod .mov .mp4 .mpeg .mpg .mts .mxf .nut .ogg .ogv .qt .rm .rmvb .ts .vob .webm .wmv .y4m".split()
 )
 KNOWN_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES | {SUFFIX}
+# Sound and side files in the containers of videos, downloads under way, and raw photographs, which look like TIFF.
+PASSED_SUFFIXES = frozenset(
+    ".3ga .aax .arw .cr2 .cr3 .crdownload .dng .heic .lrv .m4a .m4b .m4p .m4r .mka .mks .nef .part .thm .weba".split()
+)
+# How the usual containers and pictures begin, for files whose names do not tell.
+_SIGNATURE = re.compile(
+    rb"....(ftyp(?!M4[ABP])|moov|mdat)|\x1aE\xdf\xa3|RIFF....(AVI |WEBP)|\x00\x00\x01\xba|\x06\x0e\+4\x02\x05|FLV\x01"
+    rb"|G.{187}G.{187}G.{187}G|\xff\xd8\xff|\x89PNG|GIF8[79]a|\x89CDVA",
+    re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
@@ -74,9 +85,19 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     except OSError:
         yield folder  # it fails again as an input, and is then listed with the other failures
         return
-    described = {descriptor_path(entry) for entry in entries if entry.suffix.lower() in KNOWN_SUFFIXES}
+    wanted = {entry for entry in entries if _looks_like_input(entry)}
+    wanted -= set(map(descriptor_path, wanted))
     for entry in entries:
-        if entry.is_dir():
+        if os.path.isdir(entry):
             yield from _walk(entry, seen)
-        elif entry.suffix.lower() in KNOWN_SUFFIXES and entry not in described:
+        elif entry in wanted:
             yield entry
+
+
+def _looks_like_input(path: Path) -> bool:
+    if (suffix := path.suffix.lower()) in KNOWN_SUFFIXES:
+        return True
+    if suffix in PASSED_SUFFIXES or not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return bool(_SIGNATURE.match(file.read(1024)))

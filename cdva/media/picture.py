@@ -8,6 +8,7 @@ import av
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from bitstream import Timecode
 from bitstream.descriptor import MAX_DISPLAY_SIDE
 from cdva.errors import MediaError
 from cdva.media.frame import Display, Frame
@@ -20,6 +21,7 @@ class PictureSource:
     """A picture, as a video of one frame and one second."""
 
     picture, partial, duration, frame_count = True, False, 1.0, 1
+    timecode = Timecode()
 
     def __init__(self, image: Image.Image) -> None:
         stored_size = image.size

@@ -20,7 +20,8 @@ class Skipper:
             self._hole = float("inf")  # without timestamps, frames are timed by counting them
             return False
         if not self._latest - LONGEST_REORDERING < stamp < self._latest:
-            self._latest, self._hole = stamp, abs(stamp - self._latest) or float("inf")
+            # An edit list may hide this frame, and the one before it is then the last, which gives the duration.
+            self._latest, self._hole = stamp, (shown and abs(stamp - self._latest)) or float("inf")
             reordered = False
         else:
             reordered = True

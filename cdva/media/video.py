@@ -1,42 +1,29 @@
 """Decoding a video with PyAV."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any, BinaryIO
 
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from bitstream import Timecode
 from bitstream.descriptor import MAX_DISPLAY_SIDE, MAX_DURATION_MS
 from cdva.errors import MediaError
 from cdva.media.clock import Clock
+from cdva.media.container import MAX_PIXELS, TOO_LONG, main_stream, open_container, require_within_limits
 from cdva.media.frame import Display, Frame
 from cdva.media.skipping import SKIPPING_CODECS, Skipper
 
 NATIVE_FORMATS = frozenset(f"yuv{j}{layout}p" for j in ("", "j") for layout in (410, 411, 420, 422, 440, 444))
 LARGEST_KEPT_FRAME = 1920 * 1088  # pixels; larger ones are reduced, as a second or two of frames is held
-MAX_PIXELS = 16384 * 8192
 DEFAULT_RATE = 25
 FORMATS_WITH_DURATIONS = frozenset({"matroska,webm", "mov,mp4,m4a,3gp,3g2,mj2", "mxf"})  # others estimate theirs
 MISSING_SECONDS, ABSURD_FACTOR = 1.0, 1000  # a header that promises more than this, but not absurdly more, is believed
 TRANSPORT_PACKET_LENGTHS = 188, 192, 204
 _PROGRESSIVE = 1  # AV_FIELD_PROGRESSIVE; higher orders are interlaced
 _TIMESTAMPS_MAY_LEAP = 0x200  # AVFMT_TS_DISCONT
-# Demuxers that follow names inside a file, or draw any text file as a video.
-REFUSED_FORMATS = frozenset({"concat", "hls", "dash", "imf", "sdp", "tty", "bin", "xbin", "adf", "idf"})
-
-
-class _Nameless:
-    """Hides a file's name from FFmpeg, which would read patterns and protocols into it."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.read, self.tell, self._seek = file.read, file.tell, file.seek
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        try:
-            return self._seek(offset, whence)
-        except (OSError, OverflowError):  # a damaged index points anywhere
-            return -1
 
 
 class VideoSource:
@@ -47,19 +34,21 @@ class VideoSource:
     def __init__(self, file: BinaryIO, name: str, threads: int, skip_unreferenced: bool) -> None:
         self._name = name
         self.duration, self.frame_count, self.partial, self.width, self.height = 0.0, 0, False, 0, 0
-        self._container = _open_container(file, name)
-        moving = [s for s in self._container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
-        if not moving or moving[0].codec_context is None:
+        self._container = open_container(file, name)
+        try:
+            self._stream = main_stream(self._container, name)
+            require_within_limits(self._stream, file, name)
+        except BaseException:
             self.close()
-            raise MediaError(f"{name}: " + ("its video codec is unknown" if moving else "it holds no video"))
-        self._stream = max(
-            moving, key=lambda s: s.codec_context.width * s.codec_context.height if s.codec_context else 0
-        )
+            raise
         self._decoder = self._stream.codec_context
         self._decoder.thread_count, self._decoder.thread_type = threads, "AUTO"
         self._decoder.options = {"max_pixels": str(MAX_PIXELS)}
         rate = self._stream.guessed_rate or self._stream.average_rate
-        self._period = 1 / float(rate if rate and 0.01 <= rate < 1000 else DEFAULT_RATE)
+        rate = Fraction(rate if rate and 0.01 <= rate < 1000 else DEFAULT_RATE)
+        self._period = 1 / float(rate)
+        tagged: list[Any] = [self._stream, self._container, *self._container.streams]
+        self.timecode = Timecode.of_source(rate, next(filter(None, (t.metadata.get("timecode") for t in tagged)), ""))
         self._skipper = Skipper() if skip_unreferenced and self._decoder.name in SKIPPING_CODECS else None
         self._tick, self._frames_sent = float(self._stream.time_base or 0), 0.0
         self._reformatter = VideoReformatter()
@@ -84,7 +73,7 @@ class VideoSource:
                 self.frame_count + 1,
             )
             if self.duration * 1000 > MAX_DURATION_MS:
-                raise MediaError(f"{self._name}: it is longer than {MAX_DURATION_MS // 3_600_000} hours")
+                raise MediaError(f"{self._name}: {TOO_LONG}")
             self.partial |= stored.is_corrupt
             yield Frame(self._as_planar(stored), time, display)
         if not self.frame_count:
@@ -142,19 +131,6 @@ class VideoSource:
         divisor = max(1, round((pixels / LARGEST_KEPT_FRAME) ** 0.5 + 0.3))
         width, height = max(1, stored.width // divisor), max(1, stored.height // divisor)
         return self._reformatter.reformat(stored, width, height, "yuv420p", interpolation="FAST_BILINEAR", threads=1)
-
-
-def _open_container(file: BinaryIO, name: str) -> av.container.InputContainer:
-    # PyAV 18 raises on a tag that is not UTF-8 unless told otherwise; 19 neither raises nor takes the argument.
-    lenient = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-    allowed = ",".join(sorted(av.formats_available - REFUSED_FORMATS))
-    options = {"protocol_whitelist": "none", "format_whitelist": allowed}
-    arguments: dict[str, Any] = {"container_options": options, **lenient}
-    try:
-        container: av.container.InputContainer = av.open(_Nameless(file), "r", **arguments)
-    except av.FFmpegError:
-        raise MediaError(f"{name}: not a video or a picture that can be read") from None
-    return container
 
 
 def _display(stored: av.VideoFrame, pixel_aspect: float) -> Display:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bitstream.files import replacing
-from cdva.cli.output import spreadsheet_text
 from cdva.errors import CdvaError
+from cdva.text import spreadsheet_text
 
 Row = Sequence[str | int | float]
 

@@ -3,6 +3,7 @@
 import sys
 
 from cdva.cli import common
+from cdva.text import printable
 from evaluation_framework.cxm.arguments import parse
 
 FAILURE = 1  # the CXM's one status for help, usage errors and failed items
@@ -20,7 +21,7 @@ def run(words: list[str]) -> int:
     lines = read_list(arguments.listing, fields)[: arguments.first]
     if arguments.dry:
         for number, line in enumerate(lines, 1):
-            print(common.printable(f"[{number}/{len(lines)}]: {' vs '.join(line.names[:fields])}"))
+            print(printable(f"[{number}/{len(lines)}]: {' vs '.join(line.names[:fields])}"))
         return 0
     for path in arguments.logs:
         logs.require_log(path)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from cdva import api
-from cdva.cli.common import decoder_threads, printable
+from cdva.cli.common import decoder_threads
 from cdva.errors import CdvaError
 from cdva.jobs.batch import extract_files
 from cdva.jobs.extraction import Describe
@@ -15,6 +15,7 @@ from cdva.jobs.runner import make_runner
 from cdva.model import load_model
 from cdva.results import Match
 from cdva.settings import TOP, make_settings
+from cdva.text import printable
 from evaluation_framework.cxm.arguments import Arguments
 from evaluation_framework.cxm.logs import Row
 from evaluation_framework.lists import Line, read_list
