@@ -8,6 +8,8 @@ from .errors import CdvaError as CdvaError
 from .errors import DescriptorError as DescriptorError
 from .errors import MediaError as MediaError
 from .errors import SettingsError as SettingsError
+from .methods.trained import load_method as load_method
 from .results import Hit as Hit
 from .results import Match as Match
 from .results import Segment as Segment
+from .training.method import train_method as train_method

@@ -1,6 +1,7 @@
 """How our loops are compiled, and the notice that a first run gives."""
 
 import logging
+import os
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -69,5 +70,5 @@ event.register("numba:compile", _notice)
 
 
 def working_seconds() -> float:
-    """The CPU time of this process, less what compiling took."""
-    return time.process_time() - _notice.seconds
+    """The CPU time of this process and of the programs that it has run, less what compiling took."""
+    return time.process_time() + sum(os.times()[2:4]) - _notice.seconds

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import os
-import zipfile
 from dataclasses import dataclass, fields
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitstream.files import replacing
+from cdva.array_files import checked_arrays, pack_arrays, unpacking
 from cdva.errors import SettingsError
 
 DEFAULT_MODEL = Path(__file__).parent / "models" / "default.npz"
@@ -21,7 +21,7 @@ COMPONENTS = 32  # dimensions after PCA: one 32-bit word a cluster
 RANKS = 3  # centres that each feature is assigned to
 MAX_CLUSTERS = 1016
 MAX_MODEL_BYTES = 64 << 20
-LARGEST_VALUE = 1e6  # far beyond what training gives, and far from overflowing
+MAX_KNOTS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +57,7 @@ class Model:
         return self.to_bytes()
 
     def to_bytes(self) -> bytes:
-        buffer = io.BytesIO()
-        np.savez(buffer, version=MODEL_VERSION, **{field.name: getattr(self, field.name) for field in fields(self)})
-        return buffer.getvalue()
+        return pack_arrays(MODEL_VERSION, {field.name: getattr(self, field.name) for field in fields(self)})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         with replacing(path) as file:
@@ -96,29 +94,13 @@ def _sent_model(data: bytes) -> Model:
 
 def model_from_bytes(data: bytes, path: Path) -> Model:
     """`path` is for messages."""
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
-                raise ValueError("too large")
-        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            if (version := int(arrays["version"])) != MODEL_VERSION:
-                raise SettingsError(f"{path}: the model has version {version}; this release reads {MODEL_VERSION}")
-            model = Model(**{field.name: np.ascontiguousarray(arrays[field.name], "f4") for field in fields(Model)})
-        _check_shapes(model)
-    except SettingsError:
-        raise
-    except Exception:  # zipfile, zlib and numpy each have their own ways to refuse a damaged file
-        raise SettingsError(f"{path}: not a cdva model, or a damaged one") from None
-    return model
-
-
-def _check_shapes(model: Model) -> None:
-    clusters, knots = len(model.centres), model.relevance_knots.shape[1]
-    codebook = clusters, COMPONENTS
-    shapes = [(6, knots), (6, knots), (128,), (128, COMPONENTS), (COMPONENTS,), codebook, (RANKS,), codebook]
-    shapes += [(*codebook, COMPONENTS), (64, 64), (64, COMPONENTS)]
-    arrays = [getattr(model, field.name) for field in fields(model)]
-    if [array.shape for array in arrays] != shapes or clusters not in range(8, MAX_CLUSTERS + 1, 8) or not knots:
-        raise ValueError("wrong shapes")
-    if not all((np.abs(array) <= LARGEST_VALUE).all() for array in arrays):
-        raise ValueError("out of range")
+    with unpacking(io.BytesIO(data), path, MODEL_VERSION, MAX_MODEL_BYTES) as stored:
+        if "method" in stored:
+            raise SettingsError(f"{path}: it is a model of one of the papers' methods, for cdva-evaluate --method")
+        clusters, knots = len(stored["centres"]), stored["relevance_knots"].shape[1]
+        if clusters not in range(8, MAX_CLUSTERS + 1, 8) or not 0 < knots <= MAX_KNOTS:
+            raise ValueError("wrong sizes")
+        codebook = clusters, COMPONENTS
+        shapes = [(6, knots), (6, knots), (128,), (128, COMPONENTS), (COMPONENTS,), codebook, (RANKS,), codebook]
+        shapes += [(*codebook, COMPONENTS), (64, 64), (64, COMPONENTS)]
+        return Model(**checked_arrays(stored, {f.name: shape for f, shape in zip(fields(Model), shapes, strict=True)}))

@@ -1,15 +1,13 @@
 """Every parameter that a user or a researcher may change, and the presets."""
 
-import difflib
 import hashlib
-import numbers
 import os
-import typing
+import reprlib
 from dataclasses import dataclass
-from functools import cache
 from typing import Annotated, Any
 
 from cdva.errors import SettingsError
+from cdva.options import Mapping, checked
 
 RATES = {"1K": 1 << 10, "4K": 1 << 12, "16K": 1 << 14, "64K": 1 << 16, "256K": 1 << 18}  # bytes per second
 DEFAULT_RATE = "16K"
@@ -30,6 +28,8 @@ class Extraction:
     skip_unreferenced: bool = True  # leave frames that nothing refers to undecoded
     histogram_threshold: Annotated[float, 0, 5] = 1.0  # change of colours that ends a keyframe's span
     layout_threshold: Annotated[float, 0, 2] = 0.8  # change of the thumbnail that does; 1 is as if unrelated
+    rvdw_threshold: Annotated[float, 0, 1] = 0.3  # for that sampler: correlation below which a new keyframe is taken
+    attention_masks: bool = True  # whether the sampler by motion also describes what moves
     shortest_span: Annotated[float, 0, 60] = 0.8  # seconds; bounds the cost of flicker and violent motion
     longest_span: Annotated[float, 0.1, 60] = 2.5  # seconds; covers a fixed camera or a slow pan
     largest_side: Annotated[int, 64, 765] = 640  # pixels that features are found in
@@ -119,53 +119,34 @@ Config = dict[str, Any] | str | os.PathLike[str] | None
 
 def make_settings(rate: str = DEFAULT_RATE, config: Config = None, **options: Any) -> Settings:
     """A preset at a rate, changed by a configuration (a preset's name, a YAML file or a dict), then by options."""
-    name = str(rate).strip().upper()
-    if name not in RATES:
-        raise SettingsError(f"the rate must be one of {', '.join(RATES)}, not {rate!r}")
-    changes, origin = read_config(config)
+    name, changes = rate_name(rate), read_config(config)
     preset = changes.pop("preset", "default")
     if not isinstance(preset, str) or preset not in PRESETS:
-        raise SettingsError(f"{origin}preset must be one of {', '.join(PRESETS)}, not {preset!r}")
+        raise SettingsError(
+            f"{changes.where('preset')}preset must be one of {', '.join(PRESETS)}, not {reprlib.repr(preset)}"
+        )
     values = {key: value for key, value in PRESETS[preset].items() if key not in RATES} | PRESETS[preset].get(name, {})
-    values |= {key: _checked(key, value, origin) for key, value in changes.items()}
-    values |= {key: _checked(key, value, "") for key, value in options.items() if value is not None}
-    extraction, matching = ({key: values[key] for key in values if key in _hints(part)} for part in _PARTS)
+    for given in (changes, Mapping({key: value for key, value in options.items() if value is not None})):
+        values |= checked(given, Extraction, Matching)
+    extraction, matching = ({k: v for k, v in values.items() if hasattr(part, k)} for part in (Extraction, Matching))
     return Settings(RATES[name], Extraction(**extraction), Matching(**matching))
 
 
-def read_config(config: Config) -> tuple[dict[str, Any], str]:
-    """What a configuration changes, and how a message names it."""
+def rate_name(rate: str) -> str:
+    """16K, from that or from 16k or 16."""
+    if (name := str(rate).strip().upper().removesuffix("K") + "K") not in RATES:
+        raise SettingsError(f"the rate must be one of {', '.join(RATES)}, not {rate!r}")
+    return name
+
+
+def read_config(config: Config) -> Mapping:
+    """What a configuration changes, as a copy."""
+    if isinstance(config, Mapping):
+        return Mapping(config, config.file, config.lines)
     if config is None or isinstance(config, dict):
-        return dict(config or {}), ""
+        return Mapping(config)
     if os.fspath(config) in PRESETS:
-        return {"preset": os.fspath(config)}, ""
+        return Mapping({"preset": os.fspath(config)})
     from cdva.yaml_files import read_mapping
 
-    return read_mapping(config), f"{os.fspath(config)}: "
-
-
-_PARTS = Extraction, Matching
-
-
-@cache
-def _hints(part: type) -> dict[str, Any]:
-    return typing.get_type_hints(part, include_extras=True)
-
-
-def _checked(key: str, value: Any, origin: str) -> Any:
-    hints = _hints(Extraction) | _hints(Matching)
-    if key not in hints:
-        guess = "".join(f"; did you mean {near}?" for near in difflib.get_close_matches(str(key), hints, 1))
-        raise SettingsError(f"{origin}there is no setting {key!r}{guess}")
-    kind, *limits = typing.get_args(hints[key]) or [hints[key]]
-    if type(value) is not bool and isinstance(value, {float: numbers.Real, int: numbers.Integral}.get(kind, ())):
-        value = kind(value)
-    value = os.fspath(value) if kind is str and isinstance(value, os.PathLike) else value
-    if type(value) is not kind:
-        wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "a name"}[kind]
-        raise SettingsError(f"{origin}{key} must be {wanted}, not {value!r}")
-    if len(limits) == 2 and not limits[0] <= value <= limits[1]:
-        raise SettingsError(f"{origin}{key} must be from {limits[0]:g} to {limits[1]:g}, not {value!r}")
-    if len(limits) == 1 and value not in limits[0]:
-        raise SettingsError(f"{origin}{key} must be one of {', '.join(map(str, limits[0]))}, not {value!r}")
-    return value
+    return read_mapping(config)

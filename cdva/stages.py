@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 class Sampler(Protocol):
     def sample(self, frames: Iterable[Frame], settings: Settings) -> Iterator[Span]:
-        """Spans in order, none overlapping the next. Must read every frame."""
+        """Spans in order, none overlapping the next unless that has a mask. Must read every frame."""
 
 
 class Detector(Protocol):
@@ -51,6 +51,8 @@ class Verifier(Protocol):
 BUILT_IN = {
     "sampler": {
         "histogram": "cdva.keyframes.histogram:HistogramSampler",
+        "rvdw": "cdva.keyframes.global_change:RvdWSampler",
+        "motion": "cdva.keyframes.motion:MotionSampler",
         "paper": "cdva.keyframes.histogram:PaperSampler",
     },
     "detector": {"alp": "cdva.features.alp:Alp"},

@@ -6,23 +6,29 @@ from typing import Any
 import yaml
 
 from cdva.errors import SettingsError
+from cdva.options import Mapping
 
 MAX_BYTES = 1 << 20
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a key that is given twice, where YAML would silently keep the last."""
+    """Notes the line of each key, and refuses one that is given twice, where YAML would silently keep the last."""
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+    file = ""
+
+    def construct_lines(self, node: yaml.MappingNode) -> Mapping:
+        lines: dict[Any, int] = {}
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in lines:
                 raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-            seen.add(key.value if isinstance(key, yaml.ScalarNode) else None)
-        return super().construct_mapping(node, deep)
+            lines[key.value] = key.start_mark.line + 1
+        return Mapping(self.construct_mapping(node, deep=True), self.file, lines)
 
 
-def read_mapping(path: str | os.PathLike[str]) -> dict[str, Any]:
+_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_lines)
+
+
+def read_mapping(path: str | os.PathLike[str]) -> Mapping:
     """The `name: value` pairs of a file; none for an empty one."""
     name = os.fspath(path)
     with open(path, "rb") as file:
@@ -30,14 +36,16 @@ def read_mapping(path: str | os.PathLike[str]) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise SettingsError(f"{name}: too large for a configuration")
     try:
-        content = yaml.load(data, _Loader)
+        loader = _Loader(data)
+        loader.file = name
+        content = loader.get_single_data()
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise SettingsError(f"{name}{line}: {error.problem}") from None
     except yaml.YAMLError:
         raise SettingsError(f"{name}: not text in UTF-8; save it as that") from None
-    except (RecursionError, ValueError) as error:
+    except (RecursionError, ValueError, AttributeError, KeyError, IndexError, OverflowError) as error:
         raise SettingsError(f"{name}: {error}") from None
-    if not isinstance(content, dict | None):
+    if not isinstance(content, Mapping | None):
         raise SettingsError(f"{name}: expected lines of the form 'name: value'")
-    return content or {}
+    return content or Mapping()

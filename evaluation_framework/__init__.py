@@ -1,1 +1,1 @@
-"""MPEG's evaluation: its lists, its logs and its command line."""
+"""MPEG's evaluation: its lists, logs and measures, sets to run it on, cdva-evaluate and cdva-cxm."""

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 import cdva
-from evaluation_framework.rendering import read_frames, sample_clips
+from evaluation_framework.making.rendering import read_frames, sample_clips
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -6,7 +6,7 @@ from PIL import Image
 
 import cdva
 from evaluation_framework.lists import read_list
-from evaluation_framework.rendering import write_video
+from evaluation_framework.making.rendering import write_video
 
 
 def rows(path):

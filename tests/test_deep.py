@@ -14,7 +14,7 @@ from PIL import Image
 import cdva
 from cdva.deep.network import network_folder
 from cdva.settings import Extraction
-from evaluation_framework.rendering import write_video
+from evaluation_framework.making.rendering import write_video
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from cdva.settings import Extraction, Matching, make_settings
-from evaluation_framework.rendering import write_video
+from evaluation_framework.making.rendering import write_video
 
 ROOT = Path(__file__).parent.parent
 

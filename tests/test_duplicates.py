@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import cdva
 from cdva.aggregation.compaction import Compaction, allocate_eigenvalues, product_quantiser
 from cdva.archive.hashing import HashTables, near_pairs, plan_tables
-from evaluation_framework.rendering import write_video
+from evaluation_framework.making.rendering import write_video
 
 
 @pytest.fixture(scope="module")

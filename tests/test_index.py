@@ -20,7 +20,7 @@ from bitstream.sections import join_sections, split_sections
 from cdva.aggregation.keys import similarities
 from cdva.archive import writer
 from cdva.archive.scan import Scan, pairs_by_video, unpacked
-from evaluation_framework.rendering import write_video
+from evaluation_framework.making.rendering import write_video
 
 
 def as_other_video(descriptor, number):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import cdva
 from cdva.settings import RATES
-from evaluation_framework.rendering import write_video
+from evaluation_framework.making.rendering import write_video
 
 
 def blend(a, b, frames):

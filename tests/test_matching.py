@@ -7,7 +7,7 @@ from PIL import Image
 
 import cdva
 from cdva.settings import RATES
-from evaluation_framework.rendering import with_banner, write_video
+from evaluation_framework.making.rendering import with_banner, write_video
 
 
 @pytest.fixture

@@ -8,14 +8,15 @@ Everything is trained on PHOTOS. VIEWS holds a folder of pictures for each objec
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from deep_features import dense_features
 from numpy.typing import NDArray
 
-from cdva.aggregation.rvdw import aggregate_components, assign
+from cdva.aggregation.compaction import unit
+from cdva.aggregation.fisher import fisher_vector, learn_mixture
+from cdva.aggregation.rvdw import Codebook, aggregate_components
 from cdva.media.inputs import find_inputs
 from cdva.model import COMPONENTS
 from cdva.training.codebook import learn_centres, learn_whitening
@@ -26,10 +27,6 @@ RANK_WEIGHTS = np.array([1, 0.7, 0.5], np.float32)
 
 Array = NDArray[Any]
 Pooling = Callable[[Array], Array]
-
-
-def unit(rows: Array) -> Array:
-    return np.asarray(rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-9))
 
 
 def principal(rows: Array, count: int, whitening: float) -> Pooling:
@@ -49,26 +46,16 @@ def codebook_poolings(training: list[Array]) -> dict[str, Pooling]:
     reduce = principal(sample, COMPONENTS, 0)
     points = reduce(sample)
     centres = learn_centres(points, plain, CLUSTERS, rng)
-    means, whitening = learn_whitening(points, centres, plain, RANK_WEIGHTS)
-    owners = assign(points, centres, plain)[0][:, 0]
-    deviations = np.array([points[owners == cluster].std(axis=0) for cluster in range(CLUSTERS)]) + 1e-4
-    priors = np.bincount(owners) / len(owners)
+    codebook = Codebook(centres, plain, RANK_WEIGHTS, *learn_whitening(points, centres, plain, RANK_WEIGHTS))
+    mixture = learn_mixture(points, centres)
 
     def rvdw(features: Array) -> Array:
         return unit(aggregate_components(reduce(unit(features)), codebook)).ravel()
 
     def fisher(features: Array) -> Array:
-        scaled = (reduce(unit(features))[:, None] - centres) / deviations
-        logs = np.log(priors) - np.log(deviations).sum(axis=1) - 0.5 * (scaled**2).sum(axis=2)
-        shares = np.exp(logs - logs.max(axis=1, keepdims=True))
-        gradient = (
-            np.einsum("nk,nkd->kd", shares / shares.sum(axis=1, keepdims=True), scaled) / np.sqrt(priors)[:, None]
-        )
+        gradient = fisher_vector(reduce(unit(features)), mixture)
         return np.ravel(np.sign(gradient) * np.sqrt(np.abs(gradient)))
 
-    codebook: Any = SimpleNamespace(
-        centres=centres, parity=plain, rank_weights=RANK_WEIGHTS, residual_means=means, whitening=whitening
-    )
     return {"RVD-W": rvdw, "Fisher vector": fisher}
 
 

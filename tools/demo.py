@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from evaluation_framework.rendering import read_frames, sample_clips, with_banner, write_video
+from evaluation_framework.making.rendering import read_frames, sample_clips, with_banner, write_video
 
 CUT = 3.4, 7.0
 

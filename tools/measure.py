@@ -1,9 +1,11 @@
 """The time and the memory of a command, on Linux."""
 
 import re
+import resource
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,22 +14,33 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    peak: int  # megabytes of the command's own process, with the files that it maps
+    cpu: float  # with its workers'
+    peak: int  # megabytes of the command and its workers together, with the files that they map
     private: int  # without those, sampled every 10 ms
     output: str
 
 
+def _family(process: str) -> Iterator[str]:
+    yield process
+    for child in Path(f"/proc/{process}/task/{process}/children").read_text().split():
+        yield from _family(child)
+
+
+def _children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measured(*command: object) -> Cost:
-    start, most = time.perf_counter(), {"VmHWM": 0, "RssAnon": 0}
+    start, cpu, most = time.perf_counter(), _children_cpu(), {"VmHWM": 0, "RssAnon": 0}
     with tempfile.TemporaryFile("w+") as output, subprocess.Popen(list(map(str, command)), stdout=output) as process:
         while process.poll() is None:
             with suppress(OSError):
-                for name, size in re.findall(
-                    r"(VmHWM|RssAnon):\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text()
-                ):
-                    most[name] = max(most[name], int(size) >> 10)
+                status = "".join(Path(f"/proc/{member}/status").read_text() for member in _family(str(process.pid)))
+                for name in most:
+                    most[name] = max(most[name], sum(map(int, re.findall(rf"{name}:\s+(\d+)", status))) >> 10)
             time.sleep(0.01)
         if process.returncode not in (0, 1):
             raise subprocess.CalledProcessError(process.returncode, str(command))
         output.seek(0)
-        return Cost(time.perf_counter() - start, most["VmHWM"], most["RssAnon"], output.read())
+        return Cost(time.perf_counter() - start, _children_cpu() - cpu, most["VmHWM"], most["RssAnon"], output.read())

@@ -4,6 +4,7 @@ Every centre also stands for its mirror image. A feature nearer to that is mirro
 picture and its mirror image have one descriptor.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,18 @@ from numpy.typing import NDArray
 
 from bitstream.descriptor import GlobalCode
 from cdva.kernels import kernel
-from cdva.model import COMPONENTS, RANKS, Model
+from cdva.model import RANKS, Model
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """What RVD-W has learned, for descriptors of any length; `Model` says what each part is."""
+
+    centres: NDArray[np.float32]
+    parity: NDArray[np.float32]
+    rank_weights: NDArray[np.float32]
+    residual_means: NDArray[np.float32]
+    whitening: NDArray[np.float32]
 
 
 class RvdW:
@@ -22,8 +34,8 @@ class RvdW:
         return aggregate_components((vectors - model.mean) @ model.projection, model)
 
 
-def aggregate_components(components: NDArray[np.float32], model: Model) -> NDArray[np.float32]:
-    """The same from descriptors that are projected already, shape (n, 32)."""
+def aggregate_components(components: NDArray[np.float32], model: Model | Codebook) -> NDArray[np.float32]:
+    """The same from descriptors that are projected already."""
     clusters, residuals = assign(components, model.centres, model.parity)
     sums = _pool(clusters, residuals, model.rank_weights, model.residual_means)
     return np.asarray(np.matmul(sums[:, None], model.whitening)[:, 0])
@@ -32,7 +44,7 @@ def aggregate_components(components: NDArray[np.float32], model: Model) -> NDArr
 def assign(
     components: NDArray[np.float32], centres: NDArray[np.float32], parity: NDArray[np.float32]
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """The three nearest clusters of each descriptor, shape (n, 3), and its residuals to them, shape (n, 3, 32)."""
+    """The three nearest clusters of each descriptor, shape (n, 3), and its residuals to them, shape (n, 3, length)."""
     even = components @ (centres * (parity > 0)).T - 0.5 * (centres**2).sum(axis=1)
     odd = components @ (centres * (parity < 0)).T
     return _nearest_residuals(components, centres, parity, even + np.abs(odd), odd)
@@ -52,7 +64,7 @@ def _nearest_residuals(
     components: NDArray[Any], centres: NDArray[Any], parity: NDArray[Any], nearness: NDArray[Any], odd: NDArray[Any]
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     clusters = np.empty((len(components), RANKS), np.int64)
-    residuals = np.empty((len(components), RANKS, COMPONENTS), np.float32)
+    residuals = np.empty((len(components), RANKS, centres.shape[1]), np.float32)
     for i in range(len(components)):
         for rank in range(RANKS):
             best = 0
@@ -60,7 +72,7 @@ def _nearest_residuals(
                 if nearness[i, cluster] > nearness[i, best]:
                     best = cluster
             clusters[i, rank], nearness[i, best] = best, -1e30
-            for k in range(COMPONENTS):
+            for k in range(residuals.shape[2]):
                 value = components[i, k] * parity[k] if odd[i, best] < 0 else components[i, k]
                 residuals[i, rank, k] = value - centres[best, k]
     return clusters, residuals
@@ -74,8 +86,8 @@ def _pool(
     for i in range(len(clusters)):
         for rank in range(RANKS):
             length, cluster = np.float32(1e-12), clusters[i, rank]
-            for k in range(COMPONENTS):
+            for k in range(residuals.shape[2]):
                 length += abs(residuals[i, rank, k])
-            for k in range(COMPONENTS):
+            for k in range(residuals.shape[2]):
                 sums[cluster, k] += rank_weights[rank] * residuals[i, rank, k] / length - means[cluster, k]
     return sums

@@ -1,14 +1,17 @@
 """The catalogue: which videos an index holds, under which paths and in which shards. One commit makes a change real."""
 
 import os
+import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from bitstream.descriptor import MAX_DURATION_MS
+from cdva.archive.soundness import VIDEO_BITS
 from cdva.errors import ArchiveError
 
 APPLICATION_ID = int.from_bytes(b"CDVA")
@@ -31,6 +34,15 @@ CREATE INDEX paths_by_content ON paths (content);
 CREATE TABLE removed (id INTEGER PRIMARY KEY, shard TEXT NOT NULL, keyframes INTEGER NOT NULL);  -- still in a shard
 CREATE TABLE doubtful (content BLOB PRIMARY KEY);  -- videos that have lost a path, and perhaps their last
 """
+SHARD_NAME = r"[0-9a-f]{16}\.shard"
+# SQLite has no checksums, and gives whatever a damaged page holds.
+_SOUND: dict[str, Callable[[Any], object]] = {
+    **dict.fromkeys(("id", "seq", "keyframes"), lambda value: type(value) is int and 0 <= value < 1 << VIDEO_BITS),
+    **dict.fromkeys(("content", "data"), lambda value: type(value) is bytes),
+    **dict.fromkeys(("name", "shard"), lambda value: type(value) is str and re.fullmatch(SHARD_NAME, value)),
+    "path": lambda value: type(value) is bytes and value,
+    "duration": lambda value: type(value) is float and 0 < value <= MAX_DURATION_MS / 1000,
+}
 _ORPHANS = "SELECT content FROM doubtful WHERE NOT EXISTS (SELECT 1 FROM paths WHERE paths.content = doubtful.content)"
 
 
@@ -68,7 +80,12 @@ class Catalogue:
 
     def query(self, sql: str, *values: Any) -> list[Any]:
         with self._errors():
-            return self._database.execute(sql, values).fetchall()
+            cursor = self._database.execute(sql, values)
+            rows = cursor.fetchall()
+        for place, (column, *_) in enumerate(cursor.description or ()):
+            if column in _SOUND and not all(_SOUND[column](row[place]) for row in rows):
+                raise ArchiveError(f"{self.path}: the catalogue is damaged")
+        return rows
 
     def value(self, sql: str, *values: Any) -> Any:
         """The first column of the first row; None if there is none."""

@@ -163,12 +163,10 @@ class Index:
             hidden = defaultdict(set)
             for video, shard in self._catalogue.hidden_videos():
                 hidden[shard].add(video)
-            waste = "SELECT total(keyframes) FROM removed WHERE shard = name"
-            sql = f"SELECT name, keyframes - ({waste}) FROM shards ORDER BY rowid"
+            waste = "SELECT coalesce(sum(keyframes), 0) FROM removed WHERE shard = name"
+            sql = f"SELECT name, keyframes - ({waste}) AS keyframes FROM shards ORDER BY rowid"
             folder = self.folder / SHARD_FOLDER
-            parts = [
-                Part(folder / name, int(size), frozenset(hidden[name])) for name, size in self._catalogue.query(sql)
-            ]
+            parts = [Part(folder / name, size, frozenset(hidden[name])) for name, size in self._catalogue.query(sql)]
             self._parts = {part: self._parts.get(part, part) for part in parts}
             for part in self._parts.values():
                 if part.open().keys.shape[1] != len(self.model.centres):
@@ -207,6 +205,17 @@ class Index:
             ]
             for hits in found
         ]
+
+    def footage(self, hits: Sequence[Hit]) -> dict[str, Footage]:
+        """What the index holds of these hits' videos, by their ids."""
+        sql = "SELECT id FROM videos WHERE content = ?"
+        wanted = {self._catalogue.value(sql, bytes.fromhex(hit.id)): hit.id for hit in hits}
+        return {
+            wanted[video]: part.shard.footage(place)
+            for part in self.parts()
+            for place, video in enumerate(part.shard.videos["id"][:-1].tolist())
+            if video in wanted
+        }
 
     def duplicates(
         self, shortest: float = SHORTEST_DUPLICATE, ignore: Iterable[Input] = (), frequent: int = FREQUENT,

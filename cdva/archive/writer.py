@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bitstream.files import PARTIAL_SUFFIX
-from cdva.archive.catalogue import Catalogue
+from cdva.archive.catalogue import SHARD_NAME, Catalogue
 from cdva.archive.shard import Shard, write_shard
 from cdva.errors import ArchiveError
 from cdva.matching.footage import Footage
@@ -23,7 +23,7 @@ FULL_SHARD = 1 << 15  # keyframes; such a shard is merged no further, which boun
 FANOUT = 8  # shards of like size that are merged into one
 MOST_WASTE = 0.2  # share of a shard that removed videos may take before it is rewritten
 
-_OUR_FILES = re.compile(rf"[0-9a-f]{{16}}\.shard|\.[0-9a-f]{{16}}{re.escape(PARTIAL_SUFFIX)}")
+_OUR_FILES = re.compile(rf"{SHARD_NAME}|\.[0-9a-f]{{16}}{re.escape(PARTIAL_SUFFIX)}")
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Writer:
         self.sweep()
 
     def _next_merge(self) -> list[str]:
-        waste = dict(self._catalogue.query("SELECT shard, sum(keyframes) FROM removed GROUP BY shard"))
+        waste = dict(self._catalogue.query("SELECT shard, sum(keyframes) AS keyframes FROM removed GROUP BY shard"))
         tiers: dict[int, dict[str, int]] = defaultdict(dict)
         for name, keyframes in self._catalogue.query("SELECT name, keyframes FROM shards ORDER BY rowid"):
             if name in waste and waste[name] >= MOST_WASTE * keyframes:

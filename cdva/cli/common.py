@@ -26,7 +26,8 @@ Inputs = Annotated[
 IndexFolder = Annotated[Path, typer.Argument(metavar="INDEX", help="The index's folder.")]
 Rate = Annotated[str, typer.Option("--rate", metavar="1K|4K|16K|64K|256K", help="The bound in bytes a second.")]
 Keyframes = Annotated[
-    str | None, typer.Option("--keyframes", metavar="SAMPLER", help="How keyframes are chosen. [default: histogram]")
+    str | None,
+    typer.Option("--keyframes", metavar="histogram|rvdw|motion", help="How keyframes are chosen. [default: histogram]"),
 ]
 Deep = Annotated[
     bool | None, typer.Option("--deep", help="Also describe with a pretrained network; needs the extra [deep].")
@@ -45,6 +46,11 @@ Jobs = Annotated[int | None, typer.Option("--jobs", min=1, metavar="N", help="Lo
 Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Csv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+
+
+Report = Annotated[
+    Path | None, typer.Option("--report", metavar="FILE.html", help="Also draw it, as one self-contained page.")
+]
 
 
 def make_app(help_text: str | None = None) -> typer.Typer:
@@ -116,6 +122,14 @@ def found_inputs(inputs: list[Path]) -> "list[Found]":
     if not (found := find_inputs(inputs)):
         raise CdvaError(f"{', '.join(map(str, inputs))}: no videos, pictures or descriptors there")
     return found
+
+
+def check_report(path: Path | None) -> None:
+    """Before the work that it would show."""
+    if path:
+        from cdva.cli.report.page import require_page
+
+        require_page(path)
 
 
 def decoder_threads(files: int, jobs: int | None, scheduler: str | None) -> int:

@@ -1,6 +1,7 @@
 """cdva-inspect"""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -49,6 +50,9 @@ def inspect(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A descriptor, or a video or a picture to describe.")],
     as_json: common.Json = False,
     shots: Annotated[bool, typer.Option("--shots", help="List the shots too.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Draw the keyframes with their features, as one page.")
+    ] = None,
     rate: common.Rate = DEFAULT_RATE,
     deep: common.Deep = None,
     network: common.NetworkName = None,
@@ -60,9 +64,13 @@ def inspect(
     from cdva.jobs.extraction import Describe
     from cdva.model import load_model
 
-    descriptor = describe_input(
-        file, Describe(make_settings(rate, config, deep=deep, network=network), load_model(model), threads=0)
-    )
+    common.check_report(report)
+    describe = Describe(make_settings(rate, config, deep=deep, network=network), load_model(model), threads=0)
+    descriptor = describe_input(file, describe)
+    if report:
+        from cdva.cli.report import pages, stills
+
+        pages.write_keyframes(report, stills.side_of(file, descriptor, describe.model))
     common.warn_about(file, descriptor.header.partial, descriptor.blank)
     facts: dict[str, Any] = {"file": file} | facts_of(descriptor)
     if as_json:

@@ -19,6 +19,7 @@ def match(
     reference: Annotated[str, typer.Argument(metavar="REFERENCE", help="Another.")],
     as_json: common.Json = False,
     as_csv: common.Csv = False,
+    report: common.Report = None,
     threshold: common.Threshold = None,
     rate: common.Rate = DEFAULT_RATE,
     deep: common.Deep = None,
@@ -35,6 +36,7 @@ def match(
     from cdva.model import load_model
 
     printer = Printer(as_json, as_csv)
+    common.check_report(report)
     describe = Describe(
         make_settings(rate, config, deep=deep, network=network, threshold=threshold), load_model(model), threads=0
     )
@@ -43,6 +45,11 @@ def match(
         common.warn_about(name, descriptor.header.partial, descriptor.blank)
     result = api.match_descriptors(ours, theirs, describe)
     printer.match(query, reference, result)
+    if report:
+        from cdva.cli.report import pages, stills
+
+        sides = stills.side_of(query, ours, describe.model), stills.side_of(reference, theirs, describe.model)
+        pages.write_match(report, *sides, result)
     raise typer.Exit(0 if result.matched else NO_MATCH)
 
 

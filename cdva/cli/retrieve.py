@@ -8,7 +8,7 @@ import typer
 
 from cdva.cli import common
 from cdva.cli.output import Printer
-from cdva.errors import SettingsError
+from cdva.errors import SettingsError, explain
 from cdva.results import Interval, Region
 from cdva.settings import DEFAULT_RATE, TOP, make_settings
 
@@ -46,6 +46,7 @@ def retrieve(
     top: Annotated[int, typer.Option(min=1, metavar="N", help="Videos to list for each query.")] = TOP,
     as_json: common.Json = False,
     as_csv: common.Csv = False,
+    report: common.Report = None,
     threshold: common.Threshold = None,
     during: Annotated[
         str | None, typer.Option(metavar="START-END", help="Only this part of the query: 1:30-2:00.")
@@ -72,7 +73,12 @@ def retrieve(
         make_settings(rate, config, deep=deep, network=network, threshold=threshold),
     )
     interval, pixels = None if during is None else parse_range(during), None if region is None else parse_region(region)
-    paths, failed = [found.path for found in common.found_inputs(queries)], False
+    common.check_report(report)
+    paths, failures = [found.path for found in common.found_inputs(queries)], []
+    if report:
+        from cdva.cli.report import pages
+
+        page = pages.SearchPage()
     alone = len(paths) == 1 and not scheduler and not jobs  # starting workers would take longer than the search
     with (
         Index(folder, model, create=False) as index,
@@ -83,12 +89,16 @@ def retrieve(
             for answer in search_files(index, paths, describe, top, runner, interval):
                 if answer.error:
                     common.complain(answer.error)
-                    failed = True
+                    failures.append(explain(answer.error))
                 else:
                     common.warn_about(paths[answer.position], answer.partial, answer.blank)
                     printer.hits(str(paths[answer.position]), answer.hits)
+                    if report:
+                        page.add(str(paths[answer.position]), answer, index)
                 advance()
-    raise typer.Exit(common.FAILURE if failed else 0)
+    if report:
+        page.write(report, str(folder), failures)
+    raise typer.Exit(common.FAILURE if failures else 0)
 
 
 def main() -> None:

@@ -13,33 +13,44 @@ app = common.make_app()
 
 @app.command()
 def train(
-    photos: Annotated[
-        Path, typer.Argument(metavar="PHOTOS", help="A folder of unrelated photographs; hundreds are enough.")
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="PHOTOS...", help="Unrelated photographs or videos, or folders of them.")
     ],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The file to write.")],
+    method: Annotated[
+        str, typer.Option("--method", metavar="METHOD", help="cdva, or one of the papers': vlad, vlac, rvdw ...")
+    ] = "cdva",
+    config: Annotated[
+        str | None, typer.Option(metavar="FILE.yaml", help="Settings of one of the papers' methods.")
+    ] = None,
     seed: Annotated[
-        int, typer.Option(min=0, metavar="N", help="The same photographs and seed give the same model.")
+        int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="The same inputs and seed give the same model.")
     ] = 0,
+    jobs: common.Jobs = None,
 ) -> None:
-    """Learn feature selection and RVD-W from photographs. Other commands take the result by --model."""
-    from cdva.media.inputs import PICTURE_SUFFIXES
-    from cdva.model import load_model
+    """Learn feature selection and RVD-W, or one of the papers' methods. Other commands take the result by --model."""
+    from cdva.array_files import is_model_file
+    from cdva.jobs.runner import make_runner
+    from cdva.media.inputs import find_media
     from cdva.training import trainer
+    from cdva.training.method import train_method
 
-    pictures = [found.path for found in common.found_inputs([photos]) if found.path.suffix.lower() in PICTURE_SUFFIXES]
-    if not pictures:
-        raise SettingsError(f"{photos}: no photographs there")
-    if output.exists():
-        try:
-            load_model(output)
-        except SettingsError:
-            raise SettingsError(f"{output}: it is not a cdva model, so it is not overwritten") from None
+    if output.exists() and not is_model_file(output):
+        raise SettingsError(f"{output}: it is not a cdva model, so it is not overwritten")
+    paths = trainer.thinned(find_media(inputs))
     output.parent.mkdir(parents=True, exist_ok=True)
-    pictures = list(trainer.thinned(pictures))
-    with common.progress("Training", 2 * len(pictures)) as advance:
-        model = trainer.train(pictures, seed, advance)
+    if method not in ("cdva", "bridget"):
+        with make_runner(jobs) as runner:
+            trained = train_method(method, paths, config=config, seed=seed, runner=runner)
+        trained.save(output)
+        common.say(f"{output}: {method}, from {trained.examples} vectors of {len(paths)} files")
+        return
+    if config:
+        raise SettingsError("--config is for the papers' methods: cdva's own training has no settings")
+    with common.progress("Training", 2 * len(paths)) as advance:
+        model = trainer.train(paths, seed, advance)
     model.save(output)
-    common.say(f"{output}: model {model.identity.hex()}, from {len(pictures)} photographs")
+    common.say(f"{output}: model {model.identity.hex()}, from {len(paths)} files")
 
 
 def main() -> None:

@@ -54,9 +54,10 @@ class Described:
     vectors: NDArray[np.float32]  # (n, 128) RootSIFT
 
 
-def describe(space: ScaleSpace, points: NDArray[np.float32], most: int) -> Described:
-    """Describe points in the order given, until there are `most` features."""
-    sources, angles, vectors = _describe(space.pixels, space.layout, points, most, _CELL_WEIGHTS, _ORIENTATION_WINDOW)
+def describe(space: ScaleSpace, points: NDArray[np.float32], most: int, upright: bool = False) -> Described:
+    """Describe points in the order given, until there are `most` features. `upright` ones all have the angle 0."""
+    tables = _CELL_WEIGHTS, _ORIENTATION_WINDOW
+    sources, angles, vectors = _describe(space.pixels, space.layout, points, most, upright, *tables)
     return Described(points[sources], angles, vectors)
 
 
@@ -192,6 +193,7 @@ def _describe(
     layout: NDArray[Any],
     points: NDArray[Any],
     most: int,
+    upright: bool,
     weights: NDArray[Any],
     window: NDArray[Any],
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
@@ -207,10 +209,13 @@ def _describe(
         if count == most:
             break
         point, sigma = points[index], float(points[index, SIGMA])
-        step = ORIENTATION_RADIUS * sigma / ((ORIENTATION_PATCH - 2) / 2)
-        _resample(pixels, layout, point, ORIENTATION_BLUR * sigma, step, 0.0, small, scratch, corners, patch)
-        _gradients(patch, small, fine, magnitudes, directions)
-        for peak in range(min(_peak_angles(magnitudes, directions, window, peaks), most - count)):
+        directions_found = 1
+        if not upright:
+            step = ORIENTATION_RADIUS * sigma / ((ORIENTATION_PATCH - 2) / 2)
+            _resample(pixels, layout, point, ORIENTATION_BLUR * sigma, step, 0.0, small, scratch, corners, patch)
+            _gradients(patch, small, fine, magnitudes, directions)
+            directions_found = _peak_angles(magnitudes, directions, window, peaks)
+        for peak in range(min(directions_found, most - count)):
             step = CELL_WIDTH * sigma / SAMPLES_PER_CELL
             _resample(pixels, layout, point, DESCRIPTOR_BLUR * sigma, step, peaks[peak], large, scratch, corners, patch)
             _gradients(patch, large, coarse, magnitudes, directions)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bitstream import Header
 from cdva.archive.index import Index
 from cdva.jobs.extraction import Describe, decode_named
 from cdva.jobs.runner import Runner
@@ -23,6 +24,7 @@ class Answer:
     partial: bool = False
     blank: bool = False
     error: Exception | None = None
+    query: tuple[Footage, bytes] | None = None  # as it was searched for, and its fingerprint
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,9 @@ class _Prepare:
     describe: Describe
     during: Interval | None
 
-    def __call__(self, path: Path) -> tuple[Footage, bool]:
+    def __call__(self, path: Path) -> tuple[Footage, Header]:
         descriptor = decode_named(self.describe(path), path)
-        return query_footage(
-            descriptor, self.describe.model, self.during, self.describe.region
-        ), descriptor.header.partial
+        return query_footage(descriptor, self.describe.model, self.during, self.describe.region), descriptor.header
 
 
 def search_files(
@@ -51,5 +51,7 @@ def search_files(
             if outcome.error:
                 yield Answer(position, [], error=outcome.error)
             else:
-                footage, partial = outcome.result()
-                yield Answer(position, next(found), partial, not len(footage.features))
+                footage, header = outcome.result()
+                yield Answer(
+                    position, next(found), header.partial, not len(footage.features), None, (footage, header.source)
+                )

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from cdva.matching.alignment import PERIOD, Alignment, align, likeness_over, samples_within, whole_frame
 from cdva.matching.evidence import Evidence
-from cdva.matching.footage import Footage
 from cdva.results import Interval
 
 REACH = 5.0  # seconds; a shot's end this near to the last matching keyframe is taken to be the match's
@@ -41,7 +40,7 @@ class Extents:
 
     @cached_property
     def _shots(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        return _shot_times(self._query), _shot_times(self._reference)
+        return self._query.shots, self._reference.shots
 
     def of_scene(self, row: int) -> Stretch:
         """What keyframes alone tell: the spans that match, widened to their shots."""
@@ -144,10 +143,3 @@ class Extents:
             if ends[1] - ends[0] >= PERIOD
             else (max(shot[0], here - PERIOD), min(shot[1], here + PERIOD))
         )
-
-
-def _shot_times(footage: Footage) -> NDArray[np.float64]:
-    """Start and end of each shot, shape (shots, 2)."""
-    keyframes = footage.keyframes
-    firsts = keyframes["shot"].searchsorted(np.arange(keyframes["shot"][-1] + 2))
-    return np.column_stack([keyframes["start"][firsts[:-1]], keyframes["end"][firsts[1:] - 1]])

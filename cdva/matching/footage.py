@@ -55,9 +55,22 @@ class Footage:
         rows, keyframes = np.unique(self.keyframes["look"], return_index=True)
         return np.asarray(keyframes[rows >= 0])
 
+    @property
+    def shots(self) -> NDArray[np.float64]:
+        """Start and end of each shot, shape (shots, 2)."""
+        keyframes = self.keyframes
+        firsts = keyframes["shot"].searchsorted(np.arange(keyframes["shot"][-1] + 2 if len(keyframes) else 0))
+        return np.column_stack([keyframes["start"][firsts[:-1]], keyframes["end"][firsts[1:] - 1]])
+
     def features_of(self, keyframe: int) -> Features:
         first = self.keyframes["first"][keyframe]
         return self.features[first : first + self.keyframes["count"][keyframe]]
+
+
+def frame_places(keyframe: Any, x: NDArray[Any], y: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """From pixels of the picture that a keyframe describes to shares of the whole frame."""
+    across, down = x.astype(float) / keyframe["width"], y.astype(float) / keyframe["height"]
+    return keyframe["left"] + keyframe["across"] * across, keyframe["top"] + keyframe["down"] * down
 
 
 def make_footage(descriptor: Descriptor, model: Model) -> Footage:

@@ -9,7 +9,7 @@ from bitstream.descriptor import GRID
 from cdva.aggregation.keys import key_from_features
 from cdva.errors import SettingsError
 from cdva.kernels import read_only
-from cdva.matching.footage import Footage, make_footage
+from cdva.matching.footage import Footage, frame_places, make_footage
 from cdva.media.region import region_shares
 from cdva.model import Model
 from cdva.results import Interval, Region
@@ -40,8 +40,7 @@ def _within(footage: Footage, region: Region, header: Header, model: Model) -> F
     keyframes, keys, chosen = footage.keyframes.copy(), footage.keys.copy(), [footage.features[:0]]
     for number, keyframe in enumerate(footage.keyframes):
         features = footage.features_of(number)
-        x = keyframe["left"] + keyframe["across"] * GRID * (features["x"] + 0.5) / keyframe["width"]
-        y = keyframe["top"] + keyframe["down"] * GRID * (features["y"] + 0.5) / keyframe["height"]
+        x, y = frame_places(keyframe, GRID * (features["x"] + 0.5), GRID * (features["y"] + 0.5))
         chosen.append(features[(x >= left) & (x <= right) & (y >= top) & (y <= bottom)])
         keyframes["count"][number] = len(chosen[-1])
         if len(chosen[-1]) < len(features):

@@ -81,7 +81,7 @@ class Frame:
         self, largest_side: int, smallest_side: int = 1, crop_bars: bool = False, window: Window | None = None
     ) -> Grey:
         """The upright, square-pixel grey picture, with its longer side brought within the given bounds."""
-        luma = self._upright(0)
+        luma = self.upright(0)
         window = window or (_window_without_bars(luma) if crop_bars else None) or WHOLE_FRAME
         shown = np.array(self.display.size(self.stored.width, self.stored.height)) * _extent(window)
         size = np.maximum(1, np.rint(shown * np.clip(shown.max(), smallest_side, largest_side) / shown.max()))
@@ -89,10 +89,11 @@ class Frame:
 
     def rgb(self, window: Window, size: tuple[int, int]) -> NDArray[np.uint8]:
         """A window of the upright picture in colour, at a width and height."""
-        planes = np.dstack([scaled_window(self._upright(index), window, size) for index in range(3)])
+        planes = np.dstack([scaled_window(self.upright(index), window, size) for index in range(3)])
         return np.asarray(cv2.transform(planes, _YUV_TO_RGB), np.uint8)
 
-    def _upright(self, index: int) -> NDArray[np.uint8]:
+    def upright(self, index: int) -> NDArray[np.uint8]:
+        """The plane of luma (0) or of a chroma, turned as it is shown but not scaled."""
         rows, width = self._plane(index)
         return self.display.upright(rows[:, :width])
 

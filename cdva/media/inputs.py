@@ -76,6 +76,14 @@ def find_inputs(named: Iterable[Path]) -> list[Found]:
     return list(found.values())
 
 
+def find_media(named: Iterable[Path]) -> list[Path]:
+    """The same without descriptors; there must be some."""
+    roots = list(named)
+    if not (paths := [item.path for item in find_inputs(roots) if item.path.suffix.lower() != SUFFIX]):
+        raise MediaError(f"{', '.join(map(str, roots)) or 'training'}: no photographs or videos there")
+    return paths
+
+
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     if folder.resolve() in seen:  # a link has led back
         return

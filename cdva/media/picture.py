@@ -35,6 +35,9 @@ class PictureSource:
     def frames(self) -> Iterator[Frame]:
         yield Frame(self._stored, 0.0, Display())
 
+    def frame_at(self, _time: float, _duration: float) -> Frame:
+        return next(self.frames())
+
 
 def read_picture(file: BinaryIO, name: str) -> PictureSource | None:
     """None if the file is no still picture."""

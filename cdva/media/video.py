@@ -1,6 +1,7 @@
 """Decoding a video with PyAV."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any, BinaryIO
 
@@ -19,6 +20,7 @@ from cdva.media.skipping import SKIPPING_CODECS, Skipper
 NATIVE_FORMATS = frozenset(f"yuv{j}{layout}p" for j in ("", "j") for layout in (410, 411, 420, 422, 440, 444))
 LARGEST_KEPT_FRAME = 1920 * 1088  # pixels; larger ones are reduced, as a second or two of frames is held
 DEFAULT_RATE = 25
+WORTH_SEEKING, SEEKING_SLACK = 2.0, 5.0  # seconds
 FORMATS_WITH_DURATIONS = frozenset({"matroska,webm", "mov,mp4,m4a,3gp,3g2,mj2", "mxf"})  # others estimate theirs
 MISSING_SECONDS, ABSURD_FACTOR = 1.0, 1000  # a header that promises more than this, but not absurdly more, is believed
 TRANSPORT_PACKET_LENGTHS = 188, 192, 204
@@ -51,16 +53,19 @@ class VideoSource:
         self.timecode = Timecode.of_source(rate, next(filter(None, (t.metadata.get("timecode") for t in tagged)), ""))
         self._skipper = Skipper() if skip_unreferenced and self._decoder.name in SKIPPING_CODECS else None
         self._tick, self._frames_sent = float(self._stream.time_base or 0), 0.0
+        self._may_leap = bool(self._container.format.flags & _TIMESTAMPS_MAY_LEAP)
+        self._first_stamp: int | None = None
         self._reformatter = VideoReformatter()
 
     def close(self) -> None:
         self._container.close()
 
     def frames(self) -> Iterator[Frame]:
-        clock = Clock(self._period, bool(self._container.format.flags & _TIMESTAMPS_MAY_LEAP))
+        clock = Clock(self._period, self._may_leap)
         display = Display()
         for stored in self._decode():
             if not self.frame_count:
+                self._first_stamp = stored.best_effort_timestamp
                 display = _display(stored, float(self._stream.sample_aspect_ratio or 1))
                 self.width, self.height = display.size(stored.width, stored.height)
                 if max(self.width, self.height) > MAX_DISPLAY_SIDE:
@@ -79,6 +84,28 @@ class VideoSource:
         if not self.frame_count:
             raise MediaError(f"{self._name}: no frame of its video can be decoded")
         self.frame_count = max(self.frame_count, round(self._frames_sent))
+
+    def frame_at(self, time: float, duration: float) -> Frame:
+        """In place of `frames`: the one at a time, given the `duration` that those would show."""
+        frames = self.frames()
+        frame = next(frames)
+        origin, promised = self._first_stamp, (self._container.duration or 0) / av.time_base
+        # Seeking goes by timestamps, so only where they run evenly from end to end.
+        if time > WORTH_SEEKING and origin is not None and abs(promised - duration) < SEEKING_SLACK:
+            early = SEEKING_SLACK * self._may_leap  # a broadcast stream has no index of the frames to start from
+            with suppress(av.FFmpegError):
+                self._container.seek(origin + int((time - early) / self._tick), stream=self._stream)
+                frames = (
+                    Frame(
+                        self._as_planar(stored),
+                        ((stored.best_effort_timestamp or 0) - origin) * self._tick,
+                        frame.display,
+                    )
+                    for stored in self._decode()
+                )
+        while frame.time < time - self._period / 2 and (later := next(frames, None)):
+            frame = later
+        return frame
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         """Every frame that can be had; damage is noted and passed over."""

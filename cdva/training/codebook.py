@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdva.aggregation.rvdw import assign
-from cdva.model import COMPONENTS, RANKS
+from cdva.model import RANKS
 
 ITERATIONS = 20
 MOST_VECTORS = 200_000
@@ -34,7 +34,8 @@ def learn_whitening(components: Floats, centres: Floats, parity: Floats, weights
     """Each cluster's mean residual, and its matrix P / sqrt(eigenvalues)."""
     nearest, residuals = assign(components, centres, parity)
     residuals *= weights.reshape(RANKS, 1) / (np.abs(residuals).sum(axis=2, keepdims=True) + 1e-12)
-    common = np.cov(residuals.reshape(-1, COMPONENTS).T)
+    common = np.cov(residuals.reshape(-1, centres.shape[1]).T)
+    common += np.eye(len(common)) * 1e-6 * np.trace(common) / len(common)  # PCA may have left a component empty
     means, matrices = [], []
     for cluster in range(len(centres)):
         own = residuals[nearest == cluster].astype(np.float64)

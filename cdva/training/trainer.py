@@ -1,4 +1,4 @@
-"""From a folder of photographs to a model."""
+"""From photographs or videos to a model."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -8,7 +8,7 @@ import numpy as np
 
 from bitstream import FEATURE, tsqc
 from cdva.features.selection import rank_by_curves
-from cdva.media.source import open_source
+from cdva.media.source import frames_shown, open_source
 from cdva.model import COMPONENTS, Model
 from cdva.training.codebook import learn_centres, learn_rank_weights, learn_whitening
 from cdva.training.pairs import gather_sample
@@ -19,6 +19,7 @@ from cdva.training.warps import WarpedPair, warp
 CLUSTERS = 64
 FEATURES = 300
 SIDE = 640
+VIDEO_PERIOD = 1.0  # seconds between the frames of a video that count as photographs
 MOST_PHOTOS = 2000  # more are thinned evenly: they would cost memory and teach so small a model nothing
 
 
@@ -29,15 +30,20 @@ def thinned(photos: Sequence[Path]) -> Sequence[Path]:
 def warped_pairs(
     photos: Sequence[Path], rng: np.random.Generator, advance: Callable[[], None] = lambda: None
 ) -> Iterator[WarpedPair]:
+    """A photograph gives one. A video gives a frame every second, up to its share of all."""
     for photo in photos:
-        with open_source(photo) as source:
-            grey = next(source.frames()).grey(SIDE).pixels
-        yield grey, *warp(grey, rng)
+        with open_source(photo, skip_unreferenced=True) as source:
+            times = (number * VIDEO_PERIOD for number in range(MOST_PHOTOS // len(photos) or 1))
+            for time, frame in frames_shown(source, times):
+                if time >= source.duration:
+                    break
+                grey = frame.grey(SIDE).pixels
+                yield grey, *warp(grey, rng)
         advance()
 
 
 def train(photos: Sequence[Path], seed: int = 0, advance: Callable[[], None] = lambda: None) -> Model:
-    """Learn selection, then aggregation of what it selects. `advance` is called twice for each photograph."""
+    """Learn selection, then aggregation of what it selects. `advance` is called twice for each file."""
     rng = np.random.default_rng(seed)
     knots, values = learn_relevance(warped_pairs(photos, rng, advance))
     sample = gather_sample(warped_pairs(photos, rng, advance), partial(rank_by_curves, knots, values), FEATURES)

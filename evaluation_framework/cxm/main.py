@@ -14,7 +14,8 @@ def run(words: list[str]) -> int:
     if isinstance(arguments, str):
         print(arguments, file=sys.stdout if "--help" in words else sys.stderr)
         return 0 if "--help" in words else FAILURE
-    from evaluation_framework.cxm import logs, verbs
+    from evaluation_framework import logs
+    from evaluation_framework.cxm import verbs
     from evaluation_framework.lists import read_list
 
     fields = 2 if arguments.verb == "match" else 1

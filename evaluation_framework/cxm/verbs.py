@@ -13,12 +13,11 @@ from cdva.jobs.batch import extract_files
 from cdva.jobs.extraction import Describe
 from cdva.jobs.runner import make_runner
 from cdva.model import load_model
-from cdva.results import Match
 from cdva.settings import TOP, make_settings
 from cdva.text import printable
 from evaluation_framework.cxm.arguments import Arguments
-from evaluation_framework.cxm.logs import Row
 from evaluation_framework.lists import Line, read_list
+from evaluation_framework.logs import Row, extract_row, one_interval
 
 CACHED_DESCRIPTORS = 1024
 
@@ -28,17 +27,6 @@ Fail = Callable[[Exception], None]
 def _describe(rate: int, threads: int = 1, deep: bool | None = False) -> Describe:
     settings = make_settings(f"{rate or 256}K", os.environ.get("CDVA_CONFIG") or None, deep=deep)
     return Describe(settings, load_model(), threads)
-
-
-def one_interval(match: Match) -> tuple[float, float]:
-    """The logs have room for one interval of the query: the best, with any others that lie close to it."""
-    if not match.guess:
-        return -1.0, -1.0
-    start, end = match.guess.query
-    for segment in sorted(match.segments, key=lambda other: abs(other.query[0] - start)):
-        if max(segment.query[0] - end, start - segment.query[1]) < end - start:
-            start, end = min(start, segment.query[0]), max(end, segment.query[1])
-    return round(start, 3), round(end, 3)
 
 
 def extract(arguments: Arguments, lines: list[Line], fail: Fail) -> Iterator[Row]:
@@ -78,7 +66,7 @@ def extract(arguments: Arguments, lines: list[Line], fail: Fail) -> Iterator[Row
                 )
             for start, end in shots if arguments.verbose else []:
                 print(f"{printable(name)}: segment from {start:g} to {end:g} s")
-            yield number, name, frames, seconds, frames / seconds, size, *parts, keyframes, len(shots)
+            yield number, name, *extract_row(frames, seconds, size, keyframes, len(shots), parts)
 
 
 def match(arguments: Arguments, lines: list[Line], fail: Fail) -> Iterator[Row]:

@@ -1,0 +1,1 @@
+"""The papers' other methods, which describe a video by a sequence of global vectors."""

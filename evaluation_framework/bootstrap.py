@@ -1,0 +1,59 @@
+"""How sure a measure is. Queries are drawn again with all their pairs, as the pairs of one query go together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluation_framework.measures import Values, threshold_of
+
+DRAWS = 1000
+CONFIDENCE = 2.5, 97.5
+
+
+@dataclass(frozen=True)
+class ByQuery:
+    """Values, each with the number of its query. NaN is a value that the measure leaves out."""
+
+    owners: NDArray[np.int64]
+    values: Values
+
+    @classmethod
+    def of(cls, rows: list[tuple[int, float]]) -> "ByQuery":
+        table = np.array(rows, np.float64).reshape(-1, 2)
+        table = table[~np.isnan(table[:, 1])]
+        return cls(table[:, 0].astype(np.int64), table[:, 1])
+
+    def mean(self, counts: NDArray[np.int64]) -> float:
+        """With each query counted so many times; NaN if that leaves nothing."""
+        weights = counts[self.owners]
+        return float(weights @ self.values / weights.sum()) if weights.any() else np.nan
+
+    def above(self, threshold: float) -> "ByQuery":
+        return ByQuery(self.owners, np.asarray(self.values > threshold, np.float64))
+
+
+def resampled(queries: int, matching: ByQuery, others: ByQuery, means: dict[str, ByQuery]) -> dict[str, Values]:
+    """The TPR and each mean in every draw. The draws depend only on the number of queries, so runs can be paired."""
+    rng, order = np.random.default_rng(0), np.argsort(-others.values)
+    falling, owners = others.values[order], others.owners[order]
+    draws = {name: np.full(DRAWS, np.nan) for name in ("tpr", *means)}
+    for draw in range(DRAWS):
+        counts = np.bincount(rng.integers(queries, size=queries), minlength=queries)
+        if len(falling):
+            draws["tpr"][draw] = matching.above(threshold_of(falling, counts[owners])).mean(counts)
+        for name, values in means.items():
+            draws[name][draw] = values.mean(counts)
+    return {name: values for name, values in draws.items() if not np.isnan(values).all()}
+
+
+def interval(draws: Values) -> tuple[float, float]:
+    low, high = np.nanpercentile(draws, CONFIDENCE).tolist()
+    return low, high
+
+
+def p_value(differences: Values) -> float:
+    """Two-sided, of the same draws of two runs: how often the difference vanishes or turns round."""
+    differences = differences[~np.isnan(differences)]
+    against = min(np.count_nonzero(differences <= 0), np.count_nonzero(differences >= 0))
+    return min(1.0, 2 * (int(against) + 1) / (len(differences) + 1))

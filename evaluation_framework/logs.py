@@ -1,0 +1,181 @@
+"""The CXM's CSV and HTML logs: writing them, and reading anyone's."""
+
+import html
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bitstream.files import replacing
+from cdva.errors import CdvaError, SettingsError
+from cdva.results import Match
+from cdva.settings import TOP
+from cdva.text import spreadsheet_text
+from evaluation_framework.ground_truth import number_in
+from evaluation_framework.lists import Line, name_key, read_table
+
+Row = Sequence[str | int | float]
+
+PART_COLUMNS = ["headerSize", "globalSize", "localSize", "coordinateSize"]
+EXTRACT_COLUMNS = [
+    "id",
+    "pathname",
+    "nframes",
+    "time",
+    "fps",
+    "descriptorSize",
+    *PART_COLUMNS,
+    "numKeyFrames",
+    "numShots",
+]
+MATCH_COLUMNS = ["id", "queryName", "referenceName", "score", "firstMatchTime", "lastMatchTime"]
+RETRIEVE_COLUMNS = ["id", "queryID", "matchingReferenceID", "score", "firstMatchTime", "lastMatchTime"]
+
+_LOG = re.compile(r"(?:Queries|References|MatchingPairs|NonMatchingPairs|Retrieval|Run)\.(\d+K(?:_\d+K)?)\.(csv|json)")
+_STAMP = "Run.stamp"
+_OPENINGS = {
+    ".json": '{"costs": ',
+    ".csv": "id, ",
+    ".html": '<!DOCTYPE html>\n<meta charset="utf-8">\n<title>cdva-cxm ',
+}
+
+
+def one_interval(match: Match) -> tuple[float, float]:
+    """The logs have room for one interval of the query: the best, with any others that lie close to it."""
+    if not match.guess:
+        return -1.0, -1.0
+    start, end = match.guess.query
+    for segment in sorted(match.segments, key=lambda other: abs(other.query[0] - start)):
+        if max(segment.query[0] - end, start - segment.query[1]) < end - start:
+            start, end = min(start, segment.query[0]), max(end, segment.query[1])
+    return round(start, 3), round(end, 3)
+
+
+def extract_row(frames: int, seconds: float, size: int, keyframes: int, shots: int, parts: Row = (0, 0, 0, 0)) -> Row:
+    """The columns that follow the name."""
+    return frames, seconds, frames / seconds, size, *parts, keyframes, shots
+
+
+def require_log(path: Path) -> None:
+    """Logs are overwritten, but nothing else that has a log's name is."""
+    if path.exists():
+        with path.open("rb") as file:
+            start = file.read(256).decode(errors="replace")
+        if start and not start.startswith(_OPENINGS[path.suffix]):
+            raise CdvaError(f"{path}: it is not a log of ours, so it is not overwritten")
+
+
+def _csv_cell(value: str | int | float) -> str:
+    if not isinstance(value, str):
+        return f"{value:g}" if isinstance(value, float) else str(value)
+    text = spreadsheet_text(value)
+    return '"' + text.replace('"', '""') + '"' if set(text) & set(',"') else text
+
+
+def write_log(path: Path, columns: list[str], rows: Sequence[Row]) -> None:
+    """CSV or HTML, by the path's suffix."""
+    if path.suffix == ".csv":
+        header = ", ".join(columns) + (" " if columns == EXTRACT_COLUMNS else "")  # as the CXM's does
+        lines = [header, *(", ".join(map(_csv_cell, row)) for row in rows)]
+    else:
+        shown = [place for place, column in enumerate(columns) if column not in PART_COLUMNS]
+        lines = [f"{_OPENINGS['.html']}{html.escape(path.stem)}</title>", '<table border="1">']
+        for tag, row in [("th", columns), *(("td", row) for row in rows)]:
+            cells = (f"{row[place]:g}" if isinstance(row[place], float) else str(row[place]) for place in shown)
+            lines.append("<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>")
+        lines.append("</table>")
+    with replacing(path) as file:
+        file.write("".join(f"{line}\n" for line in lines).encode(errors="replace"))
+
+
+@dataclass(frozen=True)
+class Extracted:
+    seconds: float
+    size: float
+    keyframes: int
+
+
+@dataclass(frozen=True)
+class Logs:
+    """The logs in one folder that have one tag, such as 16K or 16K_256K. Names are given by `name_key`."""
+
+    folder: Path
+    tag: str
+
+    def write(self, name: str, columns: list[str], rows: Sequence[Row]) -> None:
+        require_log(path := self.folder / f"{name}.{self.tag}.csv")
+        write_log(path, columns, rows)
+
+    def write_facts(self, facts: dict[str, Any]) -> None:
+        """What MPEG's logs have no room for."""
+        require_log(path := self.folder / f"Run.{self.tag}.json")
+        with replacing(path) as file:
+            file.write(json.dumps(facts).encode())
+
+    def facts(self) -> dict[str, Any]:
+        path = self.folder / f"Run.{self.tag}.json"
+        try:
+            return dict(json.loads(path.read_bytes())) if path.exists() else {}
+        except (ValueError, TypeError):
+            raise SettingsError(f"{path}: it is damaged; delete it") from None
+
+    def _rows(self, name: str, columns: list[str], tag: str = "") -> list[Line] | None:
+        path = self.folder / f"{name}.{tag or self.tag}.csv"
+        return read_table(path, ", ".join(columns[:6])) if path.exists() else None
+
+    def extracted(self, name: str, second: bool) -> dict[str, Extracted] | None:
+        """At the first or the second of the tag's rates. An item of no length is left out."""
+        if (rows := self._rows(name, EXTRACT_COLUMNS, self.tag.split("_")[-second])) is None:
+            return None
+        items = {}
+        for row in rows:
+            seconds, size, keyframes = (
+                number_in(row.names[at], row) if at < len(row.names) else 0 for at in (3, 5, 10)
+            )
+            if not all(0 <= value < 1e15 for value in (seconds, size, keyframes)):
+                raise SettingsError(f"{row.where}: a time or a size is out of range")
+            if seconds:
+                items[name_key(row.names[1])] = Extracted(seconds, size, int(keyframes))
+        return items
+
+    def pairs(self, name: str) -> dict[tuple[str, str], tuple[float, ...]] | None:
+        """The score and the interval of each pair."""
+        if (rows := self._rows(name, MATCH_COLUMNS)) is None:
+            return None
+        return {
+            (name_key(r.names[1]), name_key(r.names[2])): tuple(number_in(c, r) for c in r.names[3:6]) for r in rows
+        }
+
+    def hits(self) -> dict[str, dict[str, float]] | None:
+        """The first 50 references of each query with their scores, in the order logged."""
+        if (rows := self._rows("Retrieval", RETRIEVE_COLUMNS)) is None:
+            return None
+        hits: dict[str, dict[str, float]] = {}
+        for row in rows:
+            if len(own := hits.setdefault(name_key(row.names[1]), {})) < TOP:
+                own.setdefault(name_key(row.names[2]), number_in(row.names[3], row))
+        return hits
+
+
+def found_in(folder: Path, rates: Sequence[str] | None = None) -> list[Logs]:
+    """The logs of pairs or searches in a folder, at these rates or at all."""
+    names = (path.name for path in folder.iterdir() if not path.name.startswith(("Queries", "References", "Run")))
+    tags = {found[1] for name in names if (found := _LOG.fullmatch(name))}
+    if not (tags := {tag for tag in tags if not rates or set(tag.split("_")) <= set(rates)}):
+        raise SettingsError(f"{folder}: there is no log such as MatchingPairs.{rates[0] if rates else '16K'}.csv")
+    return [Logs(folder, tag) for tag in sorted(tags, key=lambda tag: ("_" in tag, len(tag), tag))]
+
+
+def clear_stale(folder: Path, stamp: str) -> None:
+    """Take a folder for a run. Our logs of another set, method or code go, so that none is mistaken for this run's."""
+    folder.mkdir(parents=True, exist_ok=True)
+    old, marker = [path for path in folder.iterdir() if _LOG.fullmatch(path.name)], folder / _STAMP
+    if old and not marker.exists():
+        raise CdvaError(f"{folder}: it holds logs that cdva-evaluate did not write, so they are not overwritten")
+    if not marker.exists() or marker.read_bytes() != stamp.encode():
+        for path in old:
+            require_log(path)
+            path.unlink()
+        marker.write_text(stamp)

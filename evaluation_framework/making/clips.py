@@ -1,0 +1,83 @@
+"""The jobs that render a made set's videos."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice, takewhile
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from cdva.media.source import open_source
+from cdva.watchdog import still_working
+from evaluation_framework.making.edits import EDITS, Edit
+from evaluation_framework.making.rendering import FPS, Picture, frames_of, write_video
+from evaluation_framework.making.scenes import shot
+
+DISSOLVE = 12  # frames
+WHOLE, CUTS, DISSOLVES = range(3)  # the types of MPEG's time annotation
+
+
+@dataclass(frozen=True)
+class Clip:
+    """An excerpt of a source under an edit, perhaps between generated footage."""
+
+    source: Path
+    start: float
+    frames: int  # of the excerpt as it is shown
+    size: tuple[int, int]
+    seed: int
+    edit: str = ""
+    embedding: int = WHOLE
+    lead: int = 0  # frames before it, and after it
+    tail: int = 0
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Where the excerpt is seen alone."""
+        blend = DISSOLVE * (self.embedding == DISSOLVES)
+        return (self.lead + blend) / FPS, (self.lead + self.frames - blend) / FPS
+
+
+def measure(path: Path, seconds: float) -> tuple[float, int, int]:
+    """How much of so many seconds a video fills, and its displayed size. A picture fills none."""
+    with open_source(path, skip_unreferenced=True) as source:
+        for _ in takewhile(lambda frame: frame.time < seconds, still_working(source.frames())):
+            pass
+    return 0 if source.picture else min(seconds, source.duration), source.width, source.height
+
+
+def generate(path: Path, size: tuple[int, int], seed: int) -> None:
+    """A video of three shots."""
+    rng = np.random.default_rng([seed, 1])
+    write_video(path, chain.from_iterable(shot(rng, size, int(rng.integers(50, 90))) for _ in range(3)), 20)
+
+
+def render(path: Path, clip: Clip) -> None:
+    edit, rng = EDITS[clip.edit] if clip.edit else Edit(), np.random.default_rng([clip.seed, 2])
+    size = even_size(clip.size[0] * edit.scale, clip.size[1] * edit.scale)
+    times = (clip.start + (number - number % edit.hold) * edit.speed / FPS for number in range(clip.frames))
+    excerpt = (edit.change(frame, rng) for frame in frames_of(clip.source, times, size))
+    write_video(path, still_working(_embedded(excerpt, clip, size, rng) if clip.embedding else excerpt), edit.quality)
+
+
+def _embedded(
+    excerpt: Iterator[Picture], clip: Clip, size: tuple[int, int], rng: np.random.Generator
+) -> Iterator[Picture]:
+    blend = DISSOLVE * (clip.embedding == DISSOLVES)
+    before, after = shot(rng, size, clip.lead + blend), shot(rng, size, blend + clip.tail)
+    yield from islice(before, clip.lead)
+    yield from _dissolve(before, excerpt, blend)
+    yield from islice(excerpt, clip.frames - 2 * blend)
+    yield from _dissolve(excerpt, after, blend)
+    yield from after
+
+
+def _dissolve(old: Iterator[Picture], new: Iterator[Picture], frames: int) -> Iterator[Picture]:
+    for share, first, second in zip(np.linspace(0, 1, frames + 2)[1:-1].tolist(), old, new, strict=False):
+        yield np.asarray(cv2.addWeighted(first, 1 - share, second, share, 0), np.uint8)
+
+
+def even_size(width: float, height: float) -> tuple[int, int]:
+    """As H.264 needs."""
+    return 2 * max(8, round(width / 2)), 2 * max(8, round(height / 2))

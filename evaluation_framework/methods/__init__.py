@@ -1,0 +1,1 @@
+"""The methods that cdva-evaluate can run: ours, the papers' and rivals'."""

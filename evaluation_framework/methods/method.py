@@ -1,0 +1,130 @@
+"""What a method must do to be evaluated, and the jobs that make it do so in a worker."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import bitstream
+import cdva
+from cdva.jobs.extraction import write_descriptor
+from cdva.jobs.runner import Runner
+from cdva.settings import TOP
+from cdva.watchdog import still_working
+from evaluation_framework.batches import Batches
+from evaluation_framework.logs import extract_row
+
+Found = tuple[float, float, float]  # the score, and the start and the end in the query
+NOTHING: Found = 0.0, -1.0, -1.0
+KEPT_IN_MEMORY = 1024  # descriptors
+LIBRARIES = "av", "faiss-cpu", "numba", "numpy", "opencv-contrib-python-headless", "pillow"
+
+
+@dataclass(frozen=True)
+class Description:
+    data: bytes
+    frames: int
+    seconds: float
+    keyframes: int
+    shots: int = 0
+    size: int | None = None  # if `data` stands in for what the method really stores
+
+
+@dataclass(frozen=True)
+class Database:
+    """What is searched: a folder for the method's own use, and where the members' descriptors lie."""
+
+    folder: Path
+    descriptors: Path
+
+
+class Method(ABC):
+    """One method at one rate. It is sent to the workers with every job."""
+
+    name: str
+    describing: str  # differs wherever its descriptors could
+    matching: str  # differs wherever its answers from the same descriptors could
+    bounded = False  # whether it keeps to a rate
+    searches = True
+
+    @abstractmethod
+    def describe(self, path: Path) -> Description: ...
+
+    @abstractmethod
+    def load(self, file: Path) -> Any: ...
+
+    @abstractmethod
+    def match(self, query: Any, reference: Any) -> Found: ...
+
+    def gather(self, database: Database, keys: Sequence[str], runner: Runner) -> None:
+        """Get ready to search the descriptors that have these names."""
+        write_descriptor(database.folder / "members", "\n".join(keys).encode())
+
+    def search(self, query: Any, database: Database) -> list[tuple[str, Found]]:
+        """The best members; by default, by matching every one."""
+        found = [(key, self.match(query, member)) for key, member in still_working(_members(self, database).items())]
+        return sorted(found, key=lambda hit: -hit[1][0])[:TOP]
+
+    @property
+    def notes(self) -> dict[str, str]:
+        """What a reader of its results should know."""
+        return {}
+
+    def extras(self, paths: list[Path], contents: dict[Path, str], batches: Batches, runner: Runner) -> dict[str, Any]:
+        """Any measurements of its own on the queries and the references."""
+        return {}
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __hash__(self) -> int:
+        return hash((self.describing, self.matching))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Method) and (self.describing, self.matching) == (other.describing, other.matching)
+
+
+@lru_cache(KEPT_IN_MEMORY)
+def _loaded(method: Method, file: Path) -> Any:
+    return method.load(file)
+
+
+@lru_cache(1)
+def _members(method: Method, database: Database) -> dict[str, Any]:
+    keys = (database.folder / "members").read_text().split()
+    return {key: method.load(database.descriptors / key) for key in still_working(keys)}
+
+
+def describe_into(method: Method, path: Path, file: Path) -> dict[str, Any]:
+    made = method.describe(path)
+    write_descriptor(file, made.data)
+    # A clip under a second counts as one, as it does for the rate.
+    size, seconds = len(made.data) if made.size is None else made.size, max(1.0, made.seconds)
+    row = extract_row(made.frames, seconds, size, made.keyframes, made.shots)
+    return {"row": row, "seconds": seconds, "stored": len(made.data)}
+
+
+def match_files(method: Method, query: Path, reference: Path) -> Found:
+    return method.match(_loaded(method, query), _loaded(method, reference))
+
+
+def search_file(method: Method, query: Path, database: Database) -> list[tuple[Any, ...]]:
+    return [(key, *found) for key, found in method.search(method.load(query), database)]
+
+
+def source_digest(*places: Path) -> str:
+    """Of the Python files at or below these places."""
+    files = (file for place in places for file in (sorted(place.rglob("*.py")) if place.is_dir() else [place]))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+@cache
+def code_identity() -> str:
+    """Differs once the code or a library that results depend on has changed."""
+    folders = (Path(file).parent for file in (bitstream.__file__, cdva.__file__, __file__))
+    versions = {found.name: found.version for name in LIBRARIES for found in metadata.distributions(name=name)}
+    return f"{source_digest(*folders)} {versions}"

@@ -1,0 +1,71 @@
+"""The papers' methods in the harness, which trains them."""
+
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+
+from cdva.cli.common import say
+from cdva.errors import SettingsError
+from cdva.jobs.runner import Runner
+from cdva.media.fingerprint import fingerprint
+from cdva.methods.settings import MethodSettings
+from cdva.methods.trained import TrainedMethod, Vectors, load_method
+from cdva.training.method import train_method
+from evaluation_framework.batches import Batches, Job
+from evaluation_framework.making.clips import measure
+from evaluation_framework.methods.method import Description, Found, Method, code_identity
+from evaluation_framework.sets import EvaluationSet
+from evaluation_framework.store import key_of
+
+
+@lru_cache(1)
+def _trained(file: Path, _content: str) -> TrainedMethod:
+    return load_method(file)
+
+
+class Papers(Method):
+    """Holds only where its model lies, as that is too large to go with every job."""
+
+    def __init__(self, name: str, file: Path, origin: str) -> None:
+        self.name, self._file, self._origin = name, file.absolute(), origin
+        if (found := load_method(file).name) != name:
+            raise SettingsError(f"{file}: it is a model of {found}, not of {name}")
+        self.describing = self.matching = key_of(code_identity(), fingerprint(file))
+
+    @property
+    def _method(self) -> TrainedMethod:
+        return _trained(self._file, self.describing)
+
+    @property
+    def notes(self) -> dict[str, str]:
+        return {"model": self._origin}
+
+    def describe(self, path: Path) -> Description:
+        vectors = self._method.describe(path, threads=1)
+        return Description(self._method.to_bytes(vectors), vectors.frames, vectors.duration, len(vectors.values))
+
+    def load(self, file: Path) -> Vectors:
+        return self._method.from_bytes(file.read_bytes())
+
+    def match(self, query: Vectors, reference: Vectors) -> Found:
+        match = self._method.match(query, reference)
+        assert match.guess
+        return match.score, *match.guess.query
+
+
+def trained_on(lists: EvaluationSet, name: str, settings: MethodSettings, batches: Batches, runner: Runner) -> Papers:
+    """On the set's training material, or else on its references. A file that cannot be read is reported."""
+    what, names = (
+        ("training files", lists.training) if lists.training else ("references", lists.references or lists.database)
+    )
+    contents = batches.contents((lists.folder / own for own in names), runner)
+    jobs = {key_of("opens", content): Job(str(path), measure, (path, 0)) for path, content in contents.items()}
+    opened = batches.run("Opening", jobs, runner, together=8)
+    usable = {path: content for path, content in contents.items() if key_of("opens", content) in opened}
+    file = batches.store.place("models", key_of(code_identity(), name, settings, list(usable.values())))
+    origin = f"trained on the set's {len(usable)} {what}"
+    say(f"{name}: {origin}" + ", as kept from an earlier run" * file.exists())
+    if not file.exists():
+        file.parent.mkdir(exist_ok=True)
+        train_method(name, usable, config=asdict(settings), runner=runner).save(file)
+    return Papers(name, file, origin)

@@ -1,0 +1,68 @@
+"""The MPEG-7 video signature, by FFmpeg's filter of that name.
+
+The filter writes signatures but cannot read them, so it must see both videos for every pair. It looks only at the mean
+brightness of 32 x 32 cells of each frame, so those are what is kept; the size reported is that of the real signature.
+"""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from cdva.errors import SettingsError
+from cdva.media.frame import WHOLE_FRAME, scaled_window
+from cdva.media.source import open_source
+from cdva.watchdog import still_working
+from evaluation_framework.methods.method import NOTHING, Description, Found, Method, code_identity
+from evaluation_framework.store import key_of
+
+CELLS = 32, 32
+_MATCH = re.compile(r"matching of video 0 at ([\d.]+) and 1 at [\d.]+, (\d+) frames matching")
+_RATE = re.compile(rb" F(\d+):(\d+) ")
+
+
+def _ffmpeg(*arguments: object, folder: str | None = None) -> str:
+    command = ["ffmpeg", "-nostdin", "-nostats", "-filter_threads", "1", *map(str, arguments), "-f", "null", "-"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise RuntimeError(f"ffmpeg ended with status {done.returncode}")
+    return done.stderr
+
+
+class Signature(Method):
+    """The score is the number of frames that match. Searching would run the filter on every pair, and is left out."""
+
+    name, searches = "signature", False
+
+    def __init__(self) -> None:
+        if not shutil.which("ffmpeg"):
+            raise SettingsError("the method signature needs the program ffmpeg on the PATH")
+        about = subprocess.run(["ffmpeg", "-h", "filter=signature"], capture_output=True, errors="replace")
+        if "detectmode" not in about.stdout:
+            raise SettingsError("this ffmpeg has no filter signature; a build with GPL parts has it")
+        self.describing = self.matching = key_of(code_identity(), self.name, about.stderr)
+
+    def describe(self, path: Path) -> Description:
+        with open_source(path) as source:
+            cells = [scaled_window(f.upright(0), WHOLE_FRAME, CELLS).tobytes() for f in still_working(source.frames())]
+        rate = f"{round(1000 * len(cells) / source.duration)}:1000"
+        data = b"FRAME\n".join([f"YUV4MPEG2 W{CELLS[0]} H{CELLS[1]} F{rate} Ip Cmono\n".encode(), *cells])
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "cells").write_bytes(data)
+            _ffmpeg("-i", "cells", "-vf", "signature=filename=signature", folder=folder)
+            size = Path(folder, "signature").stat().st_size
+        return Description(data, len(cells), source.duration, len(cells), size=size)
+
+    def load(self, file: Path) -> tuple[Path, float]:
+        with file.open("rb") as cells:
+            frames, seconds = _RATE.findall(cells.readline())[0]
+        return file, int(frames) / int(seconds)
+
+    def match(self, query: tuple[Path, float], reference: tuple[Path, float]) -> Found:
+        said = _ffmpeg("-i", query[0], "-i", reference[0], "-filter_complex", "signature=nb_inputs=2:detectmode=full")
+        if not (found := _MATCH.search(said)):
+            return NOTHING
+        # It gives one instant of the match and a length, which is laid evenly around that.
+        middle, half = float(found[1]), int(found[2]) / query[1] / 2
+        return float(found[2]), max(0.0, middle - half), middle + half

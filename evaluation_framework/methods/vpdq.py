@@ -1,0 +1,65 @@
+"""Meta's vPDQ: a perceptual hash of 256 bits for a frame every so often."""
+
+import tempfile
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdva.aggregation.keys import similarities
+from cdva.errors import SettingsError
+from cdva.media.source import open_source
+from evaluation_framework.methods.method import NOTHING, Description, Found, Method, code_identity
+from evaluation_framework.store import key_of
+
+HASH = np.dtype([("time", "<f4"), ("bits", "<u4", 8)])
+BITS = 256
+LEAST_QUALITY, SAME_FRAME = 50, 31  # Meta's advice: of a hash that is worth comparing, and bits that two may differ by
+
+
+@dataclass(frozen=True)
+class VpdqSettings:
+    period: Annotated[float, 0, 60] = 1.0  # seconds between hashes; 0 for every frame
+
+
+class Vpdq(Method):
+    """The score is that of the nearest two hashes."""
+
+    name = "vpdq"
+
+    def __init__(self, settings: VpdqSettings) -> None:
+        try:
+            version = metadata.version("vpdq")
+        except metadata.PackageNotFoundError:
+            raise SettingsError("the method vpdq needs its package: install cdva with the extra [vpdq]") from None
+        self._settings = settings
+        self.describing = self.matching = key_of(code_identity(), self.name, version, settings)
+
+    def describe(self, path: Path) -> Description:
+        import vpdq
+
+        # Its own FFmpeg would follow a playlist or a pattern in the name, so we look first, and hide the name.
+        with open_source(path) as source, tempfile.TemporaryDirectory() as folder:
+            (link := Path(folder, "input")).symlink_to(path.absolute())
+            features = vpdq.computeHash(link, seconds_per_hash=self._settings.period, thread_count=1)
+        kept = [
+            (f.timestamp, np.frombuffer(bytes.fromhex(f.hex), "<u4")) for f in features if f.quality >= LEAST_QUALITY
+        ]
+        # It does not tell the length; the last hash lies half a period before the end, on average.
+        seconds = 1 if source.picture else max((f.timestamp for f in features), default=0) + self._settings.period / 2
+        frames = max((f.frame_number + 1 for f in features), default=0)
+        return Description(np.array(kept, HASH).tobytes(), frames, seconds, len(kept))
+
+    def load(self, file: Path) -> tuple[NDArray[Any], NDArray[Any]]:
+        hashes = np.fromfile(file, HASH)
+        return hashes["time"], np.ascontiguousarray(hashes["bits"])
+
+    def match(self, query: tuple[NDArray[Any], NDArray[Any]], reference: tuple[NDArray[Any], NDArray[Any]]) -> Found:
+        if not len(query[0]) or not len(reference[0]):
+            return NOTHING
+        distances = (1 - similarities(query[1], reference[1]).max(axis=1)) * BITS / 2
+        times, half = query[0][distances <= max(SAME_FRAME, distances.min())], self._settings.period / 2
+        return float(BITS - distances.min()), max(0.0, float(times.min()) - half), float(times.max()) + half

@@ -1,0 +1,144 @@
+"""A folder of MPEG's lists, read whole."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from pathlib import Path
+from random import Random
+
+from cdva.errors import SettingsError
+from cdva.media.inputs import PICTURE_SUFFIXES
+from evaluation_framework.ground_truth import Annotation, read_annotations, read_references
+from evaluation_framework.lists import name_key, read_list
+
+Pair = tuple[str, str]
+MOST_KINDS = 24  # that the names of queries may be split into
+ANNOTATION_FILES = "Timing.GT.csv", "Timing.txt", "TimeAnnotation.txt"
+
+
+@dataclass(frozen=True)
+class Work:
+    """Things to describe, pairs to match and queries to search for."""
+
+    items: list[str] = field(default_factory=list)
+    matching: list[Pair] = field(default_factory=list)
+    non_matching: list[Pair] = field(default_factory=list)
+    searches: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return unique(self.items, *self.matching, *self.non_matching, self.searches)
+
+
+@dataclass(frozen=True)
+class EvaluationSet:
+    """Names are as listed, relative to the folder. The dicts go by `name_key`."""
+
+    folder: Path
+    queries: list[str]
+    references: list[str]
+    matching: list[Pair]
+    non_matching: list[Pair]
+    searches: list[str]
+    database: list[str]
+    relevant: dict[str, list[str]]
+    ignored: dict[str, str]
+    annotations: dict[str, Annotation]
+    kinds: dict[str, str]
+    training: list[str]
+    timed: Work  # the Timing lists, which are run in one thread
+    database_rate: str = ""  # if not that of the queries
+
+    def sampled(self, count: int) -> "EvaluationSet":
+        """So many of the queries, always the same, with their pairs. The database stays whole."""
+        kept = set(Random(0).sample(self.queries, min(count, len(self.queries))))
+        matching, others = ([pair for pair in pairs if pair[0] in kept] for pairs in (self.matching, self.non_matching))
+        return replace(
+            self,
+            queries=[name for name in self.queries if name in kept],
+            references=unique(reference for _, reference in matching + others),
+            matching=matching,
+            non_matching=others,
+            searches=[name for name in self.searches if name in kept],
+        )
+
+
+def unique(*groups: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(chain(*groups)))
+
+
+class _Folder:
+    """Finds lists whatever the case of their names."""
+
+    def __init__(self, folder: Path) -> None:
+        self._files = {path.name.lower(): path for path in sorted(folder.iterdir())}
+
+    def find(self, *names: str) -> Path | None:
+        return next((self._files[name.lower()] for name in names if name.lower() in self._files), None)
+
+    def names(self, name: str) -> list[str]:
+        return unique(line.names[0] for line in read_list(path)) if (path := self.find(name)) else []
+
+    def pairs(self, name: str) -> list[Pair]:
+        return [(line.names[0], line.names[1]) for line in read_list(path, 2)] if (path := self.find(name)) else []
+
+    def references(self, *names: str) -> dict[str, list[str]]:
+        return read_references(path) if (path := self.find(*names)) else {}
+
+
+def read_set(folder: Path, database_rate: str = "", annotation: str = "") -> EvaluationSet:
+    lists = _Folder(folder)
+    matching, others = lists.pairs("MatchingPairs.txt"), lists.pairs("NonMatchingPairs.txt")
+    searches, relevant = lists.names("Retrieval.txt"), lists.references("Retrieval.GT.csv", "Retrieval.txt")
+    if not (matching or others or searches):
+        hint = f"to make a set from its videos, run: cdva-evaluate own --root {folder}"
+        raise SettingsError(f"{folder}: it has no pairs in MatchingPairs.txt and no queries in Retrieval.txt; {hint}")
+    if bool(matching) != bool(others):
+        raise SettingsError(f"{folder}: MatchingPairs.txt and NonMatchingPairs.txt must both have pairs")
+    if lost := [name for name in searches if not relevant.get(name_key(name))]:
+        where = next(line.where for line in read_list(lists.find("Retrieval.txt") or folder) if line.names[0] in lost)
+        raise SettingsError(f"{where}: {lost[0]} has no true reference, on its line or in Retrieval.GT.csv")
+    queries = unique(lists.names("Queries.txt"), (query for query, _ in matching + others), searches)
+    references = unique(lists.names("References.txt"), (reference for _, reference in matching + others))
+    database = lists.names("Database.txt") or unique(references, lists.names("Distractors.txt"))
+    if searches and not database:
+        raise SettingsError(f"{folder}: Retrieval.txt needs Database.txt or References.txt")
+    _require_distinct(folder, unique(queries, references, database))
+    times = folder / annotation if annotation else lists.find(*ANNOTATION_FILES)
+    annotations = read_annotations(times) if times else {}
+    ignored = {query: names[0] for query, names in lists.references("Ignore.GT.csv", "Ignore.txt").items() if names}
+    labelled = {name_key(query): kind for query, kind in lists.pairs("Kinds.txt")}
+    timed_pairs = lists.pairs("TimingMatchingPairs.txt"), lists.pairs("TimingNonMatchingPairs.txt")
+    return EvaluationSet(
+        folder, queries, references, matching, others, searches, database if searches else [], relevant, ignored,
+        annotations, _kinds(queries, annotations) | labelled, lists.names("Training.txt"),
+        Work(lists.names("TimingExtract.txt"), *timed_pairs, lists.names("TimingRetrieval.txt")), database_rate,
+    )  # fmt: skip
+
+
+def _require_distinct(folder: Path, names: list[str]) -> None:
+    """The measures compare names without regard to case, as MPEG's do."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (other := seen.setdefault(name_key(name), name)) != name:
+            paths = folder / name, folder / other
+            if all(map(os.path.exists, paths)) and not os.path.samefile(*paths):
+                raise SettingsError(f"{folder}: {name} and {other} are different files whose names differ only in case")
+
+
+def _kinds(queries: list[str], annotations: dict[str, Annotation]) -> dict[str, str]:
+    """The word before the number in names like crop-0012.mp4, or else how the query is embedded."""
+    keys = list(map(name_key, queries))
+    words = {key: found[1] for key in keys if (found := re.fullmatch(r"([a-z]+)-\d+", Path(key).stem))}
+    if len(words) == len(keys) and 1 < len(set(words.values())) <= MOST_KINDS:
+        return words
+    return {
+        key: annotations[key].embedding if key in annotations else "picture" if is_picture(key) else "video"
+        for key in keys
+    }
+
+
+def is_picture(name: str) -> bool:
+    return Path(name).suffix.lower() in PICTURE_SUFFIXES

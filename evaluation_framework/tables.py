@@ -1,0 +1,127 @@
+"""Results as the tables of D5.3, 7.5, for the terminal and for the page."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+from cdva.text import printable
+from evaluation_framework.bootstrap import interval
+from evaluation_framework.scoring import MEASURES, Result
+
+# MPEG's limits in seconds, on one thread.
+STEPS = {
+    "extraction": ("extraction, a second of video", 10),
+    "matching_pair": ("a matching pair", 1),
+    "non_matching_pair": ("a non-matching pair", 1),
+    "retrieval": ("a search", 60),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def named_apart(results: list[Result]) -> list[Result]:
+    """Two folders of logs may have one name."""
+    named: dict[tuple[str, str], Result] = {}
+    for result in results:
+        names = (result.run if number == 1 else f"{result.run} ({number})" for number in count(1))
+        name = next(name for name in names if (name, result.rate) not in named)
+        named[name, result.rate] = replace(result, run=name)
+    return list(named.values())
+
+
+def comparisons(result: Result, results: Sequence[Result]) -> dict[str, Any]:
+    """The first run is tested against each other one at its rate."""
+    rivals = [other for other in results if other.rate == result.rate and other.run != result.run]
+    return {other.run: result.against(other) for other in rivals if result.run == results[0].run}
+
+
+def tables_of(results: Sequence[Result]) -> list[Table]:
+    tables: list[Table] = []
+    for run in dict.fromkeys(result.run for result in results):
+        tables += _of_one_run(run, [result for result in results if result.run == run])
+    tests = [
+        [
+            result.rate,
+            other,
+            title,
+            f"{t['difference']:+.3f}",
+            "{:+.3f} to {:+.3f}".format(*t["interval"]),
+            f"{t['p']:.3f}",
+        ]
+        for result in results
+        for other, found in comparisons(result, results).items()
+        for name, title in MEASURES.items()
+        if (t := found.get(name))
+    ]
+    header = ["rate", "other run", "measure", "difference", "95% interval", "p"]
+    tables.append(Table(f"{results[0].run} less each other run, by a paired bootstrap", header, tests))
+    return [table for table in tables if table.rows]
+
+
+def _of_one_run(run: str, results: list[Result]) -> Iterator[Table]:
+    def table(title: str, rows: dict[str, Callable[[Result], str]]) -> Table:
+        cells = [[name, *(_cell(row, result) for result in results)] for name, row in rows.items()]
+        return Table(f"{run}: {title}", ["", *(r.rate for r in results)], [row for row in cells if any(row[1:])])
+
+    def measure(name: str) -> Callable[[Result], str]:
+        return lambda r: "{:.3f} ({:.3f}-{:.3f})".format(r.values[name], *interval(r.draws[name]))
+
+    def size(side: str, name: str) -> Callable[[Result], str]:
+        return lambda r: f"{r.sizes[side][name]:,.0f}"
+
+    def cost(source: str, step: str) -> Callable[[Result], str]:
+        return lambda r: _cost(r.facts[source][step], STEPS[step][1])
+
+    sizes = {"keyframes": "keyframes", "mean": "mean bytes/s", "largest": "largest bytes/s"}
+    rows = {f"{side}, {words}": size(side, name) for side in ("queries", "references") for name, words in sizes.items()}
+    rows |= {title: measure(name) for name, title in MEASURES.items()}
+    rows |= {"missing or failed": lambda r: str(len(r.missing)), "model": lambda r: str(r.facts["model"])}
+    yield table("sizes and accuracy, with 95% intervals", rows)
+    steps = {f"{words} (limit {limit} s)": step for step, (words, limit) in STEPS.items()}
+    yield table("CPU time and peak memory of a worker", {row: cost("costs", step) for row, step in steps.items()})
+    first = results[0]
+    timed = [[row, _cell(cost("timing_lists", step), first)] for row, step in steps.items()]
+    yield Table(f"{run}: the Timing lists, in one thread", ["", "256K"], [row for row in timed if row[1]])
+    sweep = [[level, f"{found:,}"] for level, found in first.facts.get("keyframes_by_threshold", {}).items()]
+    yield Table(f"{run}: keyframes by the histogram's threshold, {first.rate}", ["threshold", "keyframes"], sweep)
+    for result in results:
+        shown = [name for name in MEASURES if name in result.values]
+        kinds = [
+            [kind, str(values["queries"]), *(f"{values[name]:.3f}" if name in values else "" for name in shown)]
+            for kind, values in result.by_kind.items()
+        ]
+        header = ["kind", "queries", *map(MEASURES.__getitem__, shown)]
+        yield Table(f"{run}: by kind of query, {result.rate}", header, kinds if len(kinds) > 1 else [])
+
+
+def _cell(row: Callable[[Result], str], result: Result) -> str:
+    """Empty where a result lacks the figure."""
+    try:
+        return row(result)
+    except KeyError:
+        return ""
+
+
+def _cost(cost: dict[str, Any], limit: float) -> str:
+    time = f"{cost['seconds']:.2f} s" if cost["seconds"] >= 1 else f"{1000 * cost['seconds']:.1f} ms"
+    return time + " OVER" * bool(cost["seconds"] > limit) + (f", {cost['megabytes']} MB" if cost["megabytes"] else "")
+
+
+def show(tables: Sequence[Table]) -> None:
+    from rich import box, console, table
+
+    out = console.Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200)
+    for each in tables:
+        grid = table.Table(*map(printable, each.header), box=box.SIMPLE_HEAD, show_edge=False)
+        for column in grid.columns:
+            column.overflow = "fold"
+        for row in each.rows:
+            grid.add_row(*map(printable, row))
+        out.print(printable(each.title), grid, "", sep="\n")
