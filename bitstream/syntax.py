@@ -91,7 +91,9 @@ def _decode_header(sections: dict[bytes, memoryview]) -> tuple[Header, int]:
     """The header, and the number of keyframes."""
     needed = {tag for tag in sections if tag.isupper()}
     if unknown := needed - {HEADER, KEYFRAMES, SKETCH}:
-        raise BitstreamError(f"the descriptor needs a later release, for its section {min(unknown).decode()}")
+        raise BitstreamError(
+            f"the descriptor needs a later release, for its section {min(unknown).decode()}", "unsupported"
+        )
     require(needed == {HEADER, KEYFRAMES, SKETCH}, "a section is missing")
     require(len(sections[HEADER]) == _HEADER_BYTES, "the header has the wrong length")
     *fields, timecode, count = Bits.from_bytes(bytes(sections[HEADER])).unpack(_HEADER_FIELDS)
@@ -136,4 +138,4 @@ def load(path: str | os.PathLike[str]) -> Descriptor:
     try:
         return decode(data)
     except BitstreamError as error:
-        raise BitstreamError(f"{os.fspath(path)}: {error}") from None
+        raise BitstreamError(f"{os.fspath(path)}: {error}", error.fault) from None

@@ -16,7 +16,17 @@ import cdva
 from cdva.cli.retrieve import parse_range
 from cdva.text import clock
 
-COMMANDS = ["cdva-cxm", "cdva-extract", "cdva-index", "cdva-inspect", "cdva-match", "cdva-retrieve", "cdva-train"]
+COMMANDS = [
+    "cdva-conformance",
+    "cdva-evaluate",
+    "cdva-cxm",
+    "cdva-extract",
+    "cdva-index",
+    "cdva-inspect",
+    "cdva-match",
+    "cdva-retrieve",
+    "cdva-train",
+]
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 import cdva
 from cdva.settings import RATES
 from evaluation_framework.making.rendering import write_video
+from evaluation_framework.making.scenes import shot
 
 
 def blend(a, b, frames):
@@ -62,3 +63,8 @@ def test_the_rate_bounds_every_file(tmp_path_factory, stills, shots, rate):
     assert descriptor.duration == len(frames) / 25
     assert 0 < len(descriptor.data) <= RATES[rate] * max(1, descriptor.duration)
     assert descriptor.keyframes
+
+
+def test_a_slow_drift_over_fine_texture_is_no_dissolve(tmp_path):
+    frames = shot(np.random.default_rng(5), (224, 128), 45)
+    assert cdva.extract(write_video(tmp_path / "a.mp4", frames)).shots == [(0, 1.8)]

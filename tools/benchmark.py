@@ -23,7 +23,7 @@ import cdva
 from cdva.jobs.runner import usable_cores
 from evaluation_framework.making.rendering import read_frames, write_video
 
-FILES = 1000
+FILES, CLIPS = 1000, 40
 DECODE = (
     "import av, sys; s = av.open(sys.argv[1]).streams.video[0]; s.thread_count = 1\nfor _ in s.container.decode(s): 0"
 )
@@ -83,20 +83,24 @@ def long(clip: Path, work: Path, scratch: Path) -> None:
     decoding = measured(sys.executable, "-c", DECODE, looped(clip, 600, work))
     print(f"ten minutes: {ten.cpu / decoding.cpu:.2f} times the CPU of decoding (target 1.1), {ten.cpu:.0f} s")
     print(f"cores in use: {ten.cpu / ten.seconds:.2f} of {usable_cores()}")
-    print(f"peak memory: {minute.peak} MB for one minute, {ten.peak} MB for ten (target 350)")
+    print(f"peak memory of the worker: {minute.peak} MB for one minute, {ten.peak} MB for ten (target 350)")
+    print(f"with the command that runs it: {minute.total} MB and {ten.total} MB")
 
 
 def workers(clip: Path, work: Path, scratch: Path) -> None:
-    folder = many_files(clip, work / "folder")
-    one, two = (measured("cdva-extract", folder, "--jobs", jobs, "-o", scratch / f"{jobs}") for jobs in (1, 2))
-    print(f"two workers: {one.seconds / two.seconds:.2f} times one (target 1.8)")
-    print(f"cores in use: {one.cpu / one.seconds:.2f} with one, {two.cpu / two.seconds:.2f} with two")
+    (clips := scratch / "clips").mkdir()
+    for number in range(CLIPS):
+        (clips / f"{number}.mp4").symlink_to(looped(clip, 10, work).absolute())
+    for name, folder in ((f"{CLIPS} clips of 10 s", clips), ("1,000 small files", many_files(clip, work / "folder"))):
+        one, two = (measured("cdva-extract", folder, "--jobs", jobs, "-o", scratch / f"{jobs}") for jobs in (1, 2))
+        print(f"{name}: two workers give {one.seconds / two.seconds:.2f} times one (target 1.8)")
+        print(f"cores in use: {one.cpu / one.seconds:.2f} with one, {two.cpu / two.seconds:.2f} with two")
 
 
 def timed(call: Callable[[], object]) -> Cost:
     clock, cpu = time.perf_counter(), time.process_time()
     call()
-    return Cost(time.perf_counter() - clock, time.process_time() - cpu, 0, 0, "")
+    return Cost(time.perf_counter() - clock, time.process_time() - cpu, 0, 0, 0, "")
 
 
 def costs_of(source: Path, scratch: Path) -> dict[str, Cost]:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from deep_features import dense_features
 from numpy.typing import NDArray
+from views import tpr_and_map
 
 from cdva.aggregation.compaction import unit
 from cdva.aggregation.fisher import fisher_vector, learn_mixture
@@ -59,20 +60,8 @@ def codebook_poolings(training: list[Array]) -> dict[str, Pooling]:
     return {"RVD-W": rvdw, "Fisher vector": fisher}
 
 
-def measures(similarities: Array, groups: Array) -> str:
-    same, others = groups[:, None] == groups, ~np.eye(len(groups), dtype=bool)
-    threshold = np.quantile(similarities[~same], 0.99)
-    found, precisions = [], []
-    for row, wanted, other in zip(similarities, same, others, strict=True):
-        ranks = 1 + np.flatnonzero(wanted[other][np.argsort(-row[other])])
-        precisions.append(np.mean(np.arange(1, len(ranks) + 1) / ranks))
-        found.append(np.mean(row[wanted & other] > threshold))
-    return f"{np.mean(found):.3f} | {np.mean(precisions):.3f}"
-
-
 def main() -> None:
     photos, views = ([found.path for found in find_inputs([Path(folder)])] for folder in sys.argv[1:3])
-    groups = np.array([view.parent.name for view in views])
     print(
         f"| network | ms | pooling | TPR at 1% FPR | mAP | TPR, {BITS} bits | mAP, {BITS} bits |\n" + "|---" * 7 + "|"
     )
@@ -89,7 +78,9 @@ def main() -> None:
             known, tested = (unit(np.array([pool(x) for x in side])) for side in (training, testing))
             vectors = unit(principal(known, DIMENSIONS, 0.5)(tested))
             signs = np.sign(vectors @ np.linalg.qr(np.random.default_rng(0).standard_normal((BITS, DIMENSIONS)))[0].T)
-            results = " | ".join(measures(codes @ codes.T, groups) for codes in (vectors, signs))
+            results = " | ".join(
+                f"{value:.3f}" for codes in (vectors, signs) for value in tpr_and_map(codes @ codes.T, views)
+            )
             print(f"| {network} | {spent:.0f} | {name} | {results} |", flush=True)
 
 

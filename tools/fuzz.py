@@ -100,13 +100,9 @@ def index_target(work: Path) -> Target:
             file = damaged / CATALOGUE_FILE if kind == 1 else min(damaged.glob("shards/*"))
             file.write_bytes(patched(file.read_bytes(), source, {1: 1 << 16, 2: 512}.get(kind)))
         with Index(damaged) as index:
-            uses: list[Callable[[], object]] = [
-                index.entries,
-                index.check,
-                lambda: index.search(known[0]),
-                lambda: index.add(known[0], "new"),
-            ]
-            for use in [*uses, *[index.duplicates] * (len(data) % 8 == 0), partial(index.remove, "1.mp4")]:
+            uses: list[Callable[[], object]] = [index.entries, index.check, partial(index.search, known[0])]
+            uses += [partial(index.add, known[0], "new"), partial(index.remove, "1.mp4")]
+            for use in [index.duplicates, *uses] if len(data) % 8 == 0 else uses:
                 with suppress(cdva.CdvaError, OSError):
                     use()
 

@@ -15,8 +15,9 @@ from pathlib import Path
 class Cost:
     seconds: float
     cpu: float  # with its workers'
-    peak: int  # megabytes of the command and its workers together, with the files that they map
-    private: int  # without those, sampled every 10 ms
+    peak: int  # megabytes of its largest process, with the files that that maps
+    total: int  # of all its processes together, with the libraries that they share counted once; sampled every 10 ms
+    private: int  # the same without any mapped file
     output: str
 
 
@@ -32,15 +33,18 @@ def _children_cpu() -> float:
 
 
 def measured(*command: object) -> Cost:
-    start, cpu, most = time.perf_counter(), _children_cpu(), {"VmHWM": 0, "RssAnon": 0}
+    start, cpu, most = time.perf_counter(), _children_cpu(), [0, 0, 0]
     with tempfile.TemporaryFile("w+") as output, subprocess.Popen(list(map(str, command)), stdout=output) as process:
         while process.poll() is None:
             with suppress(OSError):
                 status = "".join(Path(f"/proc/{member}/status").read_text() for member in _family(str(process.pid)))
-                for name in most:
-                    most[name] = max(most[name], sum(map(int, re.findall(rf"{name}:\s+(\d+)", status))) >> 10)
+                peaks, files, own = (
+                    [int(size) >> 10 for size in re.findall(rf"{name}:\s+(\d+)", status)] or [0]
+                    for name in ("VmHWM", "RssFile", "RssAnon")
+                )
+                most = list(map(max, most, (max(peaks), max(files) + sum(own), sum(own))))
             time.sleep(0.01)
         if process.returncode not in (0, 1):
             raise subprocess.CalledProcessError(process.returncode, str(command))
         output.seek(0)
-        return Cost(time.perf_counter() - start, _children_cpu() - cpu, most["VmHWM"], most["RssAnon"], output.read())
+        return Cost(time.perf_counter() - start, _children_cpu() - cpu, most[0], most[1], most[2], output.read())

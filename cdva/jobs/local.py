@@ -29,8 +29,10 @@ def _serve(pipe: Connection, patience: float, speaks: bool) -> None:
     limit_threads()
     logging.getLogger("cdva").disabled = not speaks
     with suppress(EOFError, OSError):
+        function: Any = None
         while True:
-            function, item = pipe.recv()
+            new, item = pipe.recv()
+            function = new or function
             pipe.send(attempt_in_worker(function, item, patience))
 
 
@@ -60,13 +62,15 @@ class LocalRunner(Runner):
 
     def run(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Outcome[Item, Value]]:
         queue, busy = enumerate(items), dict[Any, tuple[int, Item]]()
+        told = set()  # the workers that have the function, which may carry a whole model
 
         def hand_out() -> None:
             while len(busy) < self._jobs and (job := next(queue, None)):
                 pipe = self._idle.pop() if self._idle else self._start()
                 busy[pipe] = job
                 with suppress(OSError):  # a dead worker shows when it is read from
-                    pipe.send((function, job[1]))
+                    pipe.send((None if pipe in told else function, job[1]))
+                told.add(pipe)
 
         try:
             hand_out()

@@ -14,7 +14,8 @@ ALPHA, BETA, DELTA = 1.0, 1.0, 0.5  # the paper gives no values
 SIGN = 1
 LEAST_ATTENTION = 0.4  # a shot's mean is the threshold, but that of a still shot is only noise
 LASTING = 3  # frames for which a block must pass
-SMOOTHED = 2  # frames either side
+BORDER = 2  # blocks in which things come into view, and so have no true vectors
+SMOOTHED, MOSTLY = 2, 0.8  # frames either side, and the share of those and of its neighbours that a block needs
 SMALLEST_MASK, LARGEST_MASK = 0.02, 0.7  # of the frame; else it says nothing that the whole does not
 _CENTRE = 4  # of nine
 
@@ -46,10 +47,11 @@ def attention_mask(shot: NDArray[np.float32], frame: int) -> NDArray[np.uint8] |
     if len(shot) < LASTING:
         return None
     passing = shot > max(float(shot.mean()), LEAST_ATTENTION)
+    passing &= np.pad(np.ones(np.subtract(shot.shape[1:], 2 * BORDER), np.bool_), BORDER)
     lasting = np.asarray(sliding_window_view(passing, LASTING, axis=0).all(axis=-1))
     middle = min(max(frame - LASTING // 2, 0), len(lasting) - 1)
     regions = [_regularised(blocks) for blocks in lasting[max(0, middle - SMOOTHED) : middle + SMOOTHED + 1]]
-    mask = cv2.blur(np.mean(regions, axis=0), (3, 3)) > 0.5
+    mask = cv2.blur(np.mean(regions, axis=0), (3, 3)) > MOSTLY
     return mask * np.uint8(255) if SMALLEST_MASK <= mask.mean() <= LARGEST_MASK else None
 
 

@@ -36,6 +36,12 @@ class _Draft:
     opens_shot: bool
     candidates: list[Frame] = field(default_factory=list)
 
+    def add(self, frame: Frame, earliest_start: float) -> None:
+        """A span's middle only moves on, so frames behind it are let go, but for the first, which is compared with."""
+        self.candidates.append(frame)
+        while len(self.candidates) > 2 and self.candidates[2].time <= (earliest_start + frame.time) / 2:
+            del self.candidates[1]
+
     def finish(self, end: float) -> Iterator[Span]:
         """The frame in the middle is the nearest to all that the span stands for. A flash of a shot has none."""
         if self.candidates:
@@ -69,7 +75,7 @@ class HistogramSampler:
             elif frame and len(drafts) == 1 and drafts[0].is_over(frame, settings.extraction):
                 drafts.append(_Draft(time, False))
             if frame and drafts:
-                drafts[-1].candidates.append(frame)
+                drafts[-1].add(frame, drafts[0].start)
         yield from _joined(drafts).finish(UNTIL_THE_END)
 
 

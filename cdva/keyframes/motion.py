@@ -17,7 +17,7 @@ from cdva.media.frame import WHOLE_FRAME, Frame
 from cdva.settings import Settings
 
 # For a fall of PSNR below 40 dB, of the luminance's correlation below 1, and a change of the dominant colours: what a
-# cut must reach, and by how much it must exceed the step before. Two of the three decide.
+# cut must reach, and by how much it must exceed what the last steps lead one to expect. Two of the three decide.
 CUT_LEVELS, CUT_RISES = np.array([18, 0.35, 0.25]), np.array([5, 0.25, 0.15])
 DOMINANT_COLOURS = 8
 ACCUMULATED = 5  # fields whose median is taken
@@ -104,14 +104,15 @@ def pieces(frames: Iterable[Frame]) -> Iterator[tuple[Piece, float]]:
     if not (first := next(frames, None)):
         return
     size = block_size(first.display.size(first.stored.width, first.stored.height))
-    piece, before, changes, travel = Piece(first, True), Sight.of(first, size), np.zeros(3), np.zeros(2)
-    median = None
+    piece, before, travel, median = Piece(first, True), Sight.of(first, size), np.zeros(2), None
+    paces = deque([np.zeros(3)], maxlen=ACCUMULATED)  # changes a second, as frames come unevenly
     for frame in frames:
         if (seconds := frame.time - before.frame.time) < SHORTEST_STEP:
             continue
         sight = Sight.of(frame, size)
-        earlier, changes = changes, sight.changes_from(before)
-        if np.count_nonzero((changes > CUT_LEVELS) & (changes - earlier > CUT_RISES)) >= 2:
+        changes, expected = sight.changes_from(before), np.max(paces, axis=0) * seconds
+        paces.append(changes / seconds)
+        if np.count_nonzero((changes > CUT_LEVELS) & (changes - expected > CUT_RISES)) >= 2:
             yield piece, frame.time
             piece, travel, median = Piece(frame, True), np.zeros(2), None
             recent.clear()

@@ -26,6 +26,8 @@ CUT_SMALLEST, CUT_FACTOR = 0.22, 2.5  # a small cut must stand out from both sid
 CUT_CLEAR = 0.4  # a clear one from one side, as the other may be in violent motion,
 CUT_TOTAL = 0.8  # and a total one need only be the largest change
 DISSOLVE_SMALLEST = 0.5
+# Fine texture that drifts by a cell also blends evenly. A dissolve changes blocks of cells too, by this share at least.
+COARSE, COARSE_SHARE = 4, 0.65
 # A dissolve's squared length must be this many times its frames' mean squared error; more if it changes little.
 DISSOLVE_STRICTNESS = 8.0
 LONGEST_BLEND_STEP = 0.5  # share of a dissolve that one frame may make; more is a cut
@@ -81,6 +83,21 @@ def _change(products: NDArray[Any], first: int, second: int) -> float:
 
 
 @kernel
+def _coarse_change(a: NDArray[Any], b: NDArray[Any]) -> float:
+    """The change between two thumbnails of mean 0, seen in blocks of cells."""
+    aa = bb = ab = 0.0
+    side = THUMBNAIL // COARSE
+    for block in range(side * side):
+        corner, x, y = COARSE * (block // side * THUMBNAIL + block % side), np.float32(0), np.float32(0)
+        for row in range(COARSE):
+            for column in range(COARSE):
+                x, y = x + a[corner + row * THUMBNAIL + column], y + b[corner + row * THUMBNAIL + column]
+        aa, bb, ab = aa + x * x, bb + y * y, ab + x * y
+    scale = (side * COARSE**2) ** 2
+    return thumbnail_change(aa / scale, bb / scale, ab / scale)
+
+
+@kernel
 def _remember(
     last: int, time: float, thumbnail: NDArray[Any], pixels: NDArray[Any], products: NDArray[Any], notes: NDArray[Any]
 ) -> None:
@@ -101,7 +118,8 @@ def _remember(
         for k in range(len(own)):
             total += own[k] * other[k]
         products[a, b] = products[b, a] = total / len(own)
-        if first <= last - 3 and _change(products, first, last) >= DISSOLVE_SMALLEST:
+        change = _change(products, first, last) if first <= last - 3 else 0.0
+        if change >= DISSOLVE_SMALLEST and _coarse_change(own, other) >= COARSE_SHARE * change:
             _try_dissolve(first, last, products, notes)
 
 

@@ -1,5 +1,6 @@
 """Decoding a video with PyAV."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -20,6 +21,7 @@ from cdva.media.skipping import SKIPPING_CODECS, Skipper
 NATIVE_FORMATS = frozenset(f"yuv{j}{layout}p" for j in ("", "j") for layout in (410, 411, 420, 422, 440, 444))
 LARGEST_KEPT_FRAME = 1920 * 1088  # pixels; larger ones are reduced, as a second or two of frames is held
 DEFAULT_RATE = 25
+MOST_THREADS = 8  # each holds frames of its own
 WORTH_SEEKING, SEEKING_SLACK = 2.0, 5.0  # seconds
 FORMATS_WITH_DURATIONS = frozenset({"matroska,webm", "mov,mp4,m4a,3gp,3g2,mj2", "mxf"})  # others estimate theirs
 MISSING_SECONDS, ABSURD_FACTOR = 1.0, 1000  # a header that promises more than this, but not absurdly more, is believed
@@ -44,7 +46,6 @@ class VideoSource:
             self.close()
             raise
         self._decoder = self._stream.codec_context
-        self._decoder.thread_count, self._decoder.thread_type = threads, "AUTO"
         self._decoder.options = {"max_pixels": str(MAX_PIXELS)}
         rate = self._stream.guessed_rate or self._stream.average_rate
         rate = Fraction(rate if rate and 0.01 <= rate < 1000 else DEFAULT_RATE)
@@ -52,6 +53,9 @@ class VideoSource:
         tagged: list[Any] = [self._stream, self._container, *self._container.streams]
         self.timecode = Timecode.of_source(rate, next(filter(None, (t.metadata.get("timecode") for t in tagged)), ""))
         self._skipper = Skipper() if skip_unreferenced and self._decoder.name in SKIPPING_CODECS else None
+        if self._skipper and threads != 1:  # a skipped frame takes a thread's turn too, so half of them stand idle
+            threads = min(2 * (threads or os.cpu_count() or 1), MOST_THREADS)
+        self._decoder.thread_count, self._decoder.thread_type = threads, "AUTO"
         self._tick, self._frames_sent = float(self._stream.time_base or 0), 0.0
         self._may_leap = bool(self._container.format.flags & _TIMESTAMPS_MAY_LEAP)
         self._first_stamp: int | None = None

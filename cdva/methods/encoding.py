@@ -10,7 +10,7 @@ from cdva.aggregation.compaction import CODE_BITS, POWER, Compaction, unit
 from cdva.aggregation.fisher import Mixture, fisher_vector
 from cdva.aggregation.rvdw import Codebook, aggregate_components
 from cdva.aggregation.vlad import hyper_pooled, vlac, vlad
-from cdva.methods.frames import Floats, local_width
+from cdva.methods.frames import Floats, local_features, local_width
 from cdva.methods.settings import MethodSettings
 from cdva.model import RANKS
 
@@ -45,6 +45,9 @@ class Encoder:
 
     settings: MethodSettings
     arrays: dict[str, NDArray[Any]]
+
+    def features(self, grey: NDArray[np.uint8]) -> tuple[Floats, Floats]:
+        return local_features(grey, self.settings)
 
     def reduced(self, descriptors: Floats) -> Floats:
         if not self.settings.components:

@@ -19,7 +19,7 @@ from cdva.errors import SettingsError
 from cdva.matching.sequence import best_alignment
 from cdva.media.source import open_source
 from cdva.methods.encoding import Encoder, shapes_of
-from cdva.methods.frames import Floats, groups, local_features, sampled
+from cdva.methods.frames import Floats, groups, sampled
 from cdva.methods.settings import method_settings
 from cdva.results import Match, Segment
 
@@ -48,7 +48,7 @@ class TrainedMethod:
     def describe(self, path: str | os.PathLike[str], threads: int = 0) -> Vectors:
         encoder, settings, blocks = self.encoder, self.encoder.settings, []
         with open_source(Path(path), threads, skip_unreferenced=True) as source:
-            frames = (encoder.reduced(local_features(grey, settings)[1]) for grey in sampled(source, settings))
+            frames = (encoder.reduced(encoder.features(grey)[1]) for grey in sampled(source, settings))
             full = map(encoder.aggregated, groups(frames, settings.group, settings.overlap))
             while batch := list(islice(full, BATCH)):
                 blocks.append(encoder.compacted(np.array(batch)))

@@ -19,7 +19,7 @@ from cdva.jobs.runner import InlineRunner, Runner
 from cdva.media.inputs import find_media
 from cdva.media.source import open_source
 from cdva.methods.encoding import Encoder
-from cdva.methods.frames import Floats, groups, local_features, sampled
+from cdva.methods.frames import Floats, groups, sampled
 from cdva.methods.settings import method_settings
 from cdva.methods.trained import TrainedMethod
 from cdva.settings import Config
@@ -43,13 +43,20 @@ def train_method(
     seed: int = 0, runner: Runner | None = None,
 ) -> TrainedMethod:  # fmt: skip
     """Learn a method of the papers from videos, pictures, or folders of them. `config` changes its settings."""
-    settings, runner = method_settings(name, config), runner or InlineRunner()
+    encoder = Encoder(method_settings(name, config), {})
     paths = thinned(find_media(map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)))
-    encoder, rng = Encoder(settings, {}), np.random.default_rng(seed)
+    vectors = learn_aggregation(encoder, paths, seed, runner or InlineRunner())
+    learn_compaction(encoder, vectors)
+    return TrainedMethod(name, encoder, len(vectors))
+
+
+def learn_aggregation(encoder: Encoder, paths: Sequence[Path], seed: int, runner: Runner) -> Floats:
+    """Give an encoder all that it needs to make full vectors, and return those of the files."""
 
     def gather(take: "Take") -> Floats:
         return np.concatenate(runner.map(_Reading(encoder, take, len(paths), seed), _dealt(paths)))
 
+    settings, rng = encoder.settings, np.random.default_rng(seed)
     descriptors = rng.permutation(gather(_centres if settings.aggregator == "vlac" else _descriptors))
     _require(len(descriptors), max(settings.clusters, FEWEST_EXAMPLES), "local descriptors")
     if settings.components:
@@ -57,14 +64,18 @@ def train_method(
         encoder.arrays.update(local_mean=descriptors.mean(axis=0), local_projection=projection)
     _learn_codebook(encoder, encoder.reduced(descriptors), gather, seed)
     vectors = gather(_vectors)
-    _require(len(vectors := vectors[vectors.any(axis=1)]), 1 << CODE_BITS if settings.code_bytes else 2, "vectors")
+    return vectors[vectors.any(axis=1)]
+
+
+def learn_compaction(encoder: Encoder, vectors: Floats) -> None:
+    settings = encoder.settings
+    _require(len(vectors), 1 << CODE_BITS if settings.code_bytes else 2, "vectors")
     compaction = Compaction.learn(vectors, settings.dimensions, settings.code_bytes or 1)
     encoder.arrays["mean"] = compaction.mean
     if compaction.projection is not None:
         encoder.arrays["projection"] = compaction.projection
     if settings.code_bytes:
         encoder.arrays["codewords"] = learn_codewords(encoder.compacted(vectors), settings.code_bytes)
-    return TrainedMethod(name, encoder, len(vectors))
 
 
 def _learn_codebook(encoder: Encoder, points: Floats, gather: Callable[["Take"], Floats], seed: int) -> None:
@@ -128,7 +139,7 @@ class _File:
         """Every run of frames, however they overlap."""
         settings = self.encoder.settings
         size, wanted = size or settings.group, math.ceil(most * self.share)
-        frames = (local_features(grey, settings)[1] for grey in self.pictures(wanted + size - 1, reduced and size == 1))
+        frames = (self.encoder.features(grey)[1] for grey in self.pictures(wanted + size - 1, reduced and size == 1))
         return groups(map(self.encoder.reduced, frames) if reduced else frames, size, size - 1)
 
     def some(self, blocks: Iterable[Floats]) -> Floats:
@@ -179,7 +190,7 @@ def _matches(file: _File) -> Floats:
 
 def _matched(grey: Grey, encoder: Encoder, rng: np.random.Generator) -> Floats:
     view, matrix = warp(grey, rng)
-    (here, ours), (there, theirs) = (local_features(picture, encoder.settings) for picture in (grey, view))
+    (here, ours), (there, theirs) = (encoder.features(picture) for picture in (grey, view))
     ours, theirs = encoder.reduced(ours), encoder.reduced(theirs)
     if not len(theirs):
         return np.empty((0, 2, ours.shape[1]), np.float32)
