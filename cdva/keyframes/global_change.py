@@ -12,7 +12,7 @@ from cdva.model import load_model
 from cdva.settings import Extraction, Settings
 
 SIDE, FEATURES = 320, 200  # of the description that every frame gets
-CUT = 0.1  # correlation with the frame before; unrelated frames have 0, give or take 0.03
+CUT = 0.2  # correlation with the frame before; two shots of one kind of scene reach 0.15
 SHORTEST_SHOT = 0.2  # seconds
 
 

@@ -193,9 +193,11 @@ def _verify(
         if min(len(a), len(b)) < 3:
             continue
         chance = CHANCE * max(len(a) * len(b), 60 * 60) ** 0.15 / popcount(mask) ** (1 / 3)
-        of_a, of_b = neighbours(a, b, mask)
+        (of_a, of_b), overlay = neighbours(a, b, mask), 0
         for mirrored in range(2):
             offered = correspondences(a, b, candidates(of_a[mirrored], of_b[mirrored]), mirrored)
+            if overlay:  # its letters match their own reflections too, but too loosely to be known again
+                offered = without_overlay(overlay, offered, query, reference)
             for _attempt in range(3):
                 table = most_distinct(offered, MOST)
                 value, support = agree(table)
@@ -208,7 +210,8 @@ def _verify(
                 if kind and not rest_agrees(
                     kind, table, support, affine, query, reference, query_sketch, reference_sketch
                 ):
-                    verdict["overlaid"] |= score > OVERLAY_SCORE
+                    if score > OVERLAY_SCORE:
+                        verdict["overlaid"], overlay = 1, max(overlay, kind)
                     offered = without_overlay(kind, offered, query, reference)
                     continue
                 turn = abs(np.arctan2(fit[1, 0] - fit[0, 1], fit[0, 0] + fit[1, 1]))
