@@ -108,6 +108,9 @@ def read_set(folder: Path, database_rate: str = "", annotation: str = "") -> Eva
     _require_distinct(folder, unique(queries, references, database))
     times = folder / annotation if annotation else lists.find(*ANNOTATION_FILES)
     annotations = read_annotations(times) if times else {}
+    for path, content in ((times, annotations), (lists.find("Retrieval.txt"), searches)):
+        if path and not content:
+            raise SettingsError(f"{path}: it lists nothing; delete it to leave its measure out")
     ignored = {query: names[0] for query, names in lists.references("Ignore.GT.csv", "Ignore.txt").items() if names}
     labelled = {name_key(query): kind for query, kind in lists.pairs("Kinds.txt")}
     timed_pairs = lists.pairs("TimingMatchingPairs.txt"), lists.pairs("TimingNonMatchingPairs.txt")

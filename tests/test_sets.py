@@ -98,6 +98,12 @@ def test_a_fault_is_named_with_its_file_and_line(tmp_path, name, text, cause):
         scored(written(tmp_path, {name: text}))
 
 
+@pytest.mark.parametrize("name", ["Timing.txt", "Retrieval.txt", "MatchingPairs.txt"])
+def test_an_empty_list_does_not_drop_its_measure_in_silence(tmp_path, name):
+    with pytest.raises(SettingsError, match=name):
+        read_set(written(tmp_path, {name: "\n"}))
+
+
 def test_datasets_are_ours_and_the_users_own(tmp_path, monkeypatch):
     (tmp_path / "data/lists").mkdir(parents=True)
     (tmp_path / "datasets.yaml").write_text("\ufeffmine:\r\n\r\n  root: data\\lists  \r\n  edits: [crop, mirror,]\r\n")

@@ -22,6 +22,8 @@ SOME_MOTION = 0.4  # from which a change of speed is believed
 STILL_COPY = 0.5, 5.0  # a copy in which little moves is known by the likeness of the sketches, and by its score
 SURELY_A_COPY = 0.9  # likeness from which it is also called one
 AT_OUR_CUT, AT_THEIR_CUT = 0.6, 0.25  # seconds of agreement that ending on a shot boundary is worth
+EXACT_MOTION, AT_EXACT_CUT = 0.9, 0.45  # a fit this good places the reference's cuts almost as surely as the query's
+SETTLED = 1.2  # seconds from which a stretch can spare its shot's first sample, which is coded coarsely
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,9 @@ class Extents:
         # In a still scene every keyframe matches, so the copy may lie anywhere among them.
         first = max(min(there - 2 * (here - core[0]) - SLACK, scene.reference[0]), there - FARTHEST)
         last = min(max(there + 2 * (core[1] - here) + SLACK, scene.reference[1]), there + FARTHEST)
+        opening = self._shots[0][self._query.keyframes["shot"][self._evidence.pairs[row, 0]], 0]
+        if core[1] - core[0] >= SETTLED:
+            core = max(core[0], opening + PERIOD), core[1]
         affines = list(verdicts["affine"][rows[np.argsort(-verdicts["score"][rows])[:2]]])
         affines = whole_frame(verdicts["affine"][row]) + affines
         found = align(self._query, self._reference, core, (first, last), affines)
@@ -82,12 +87,15 @@ class Extents:
         """Like `of_scene`, but to a fraction of a second where the sketches show that the very footage is shared."""
         scene, verdicts, (i, j) = self.of_scene(row), self._evidence.verdicts, self._evidence.pairs[row]
         alignment, (here, core) = self.alignment(row, scene), self._core(row, scene)
+        start, end = self._shots[1][self._reference.keyframes["shot"][j]].tolist()
         if alignment and alignment.motion >= COPY_MOTION:
+            # The keyframe may lie just outside what the reference has of its shot, and still match.
+            inside = min(max(here, alignment.to_query(start) + PERIOD / 2), alignment.to_query(end) - PERIOD / 2)
+            here = min(max(inside, core[0]), core[1])
             interval = self._follow(alignment, here, self._shots[0][self._query.keyframes["shot"][i]])
             interval = max(interval[0], self._query.limits[0]), min(interval[1], self._query.limits[1])
             return Stretch(interval, self._mapped(alignment, interval), alignment, True)
         if alignment and alignment.likeness >= STILL_COPY[0] and verdicts["score"][row] >= STILL_COPY[1]:
-            start, end = self._shots[1][self._reference.keyframes["shot"][j]].tolist()
             speed = alignment.speed if alignment.motion >= SOME_MOTION else 1.0
             length = min(speed * (scene.query[1] - scene.query[0]), end - start)
             middle = alignment.to_reference(sum(core) / 2) + speed * (sum(scene.query) - sum(core)) / 2
@@ -109,7 +117,10 @@ class Extents:
         return np.asarray(first + np.flatnonzero(chosen))
 
     def _mapped(self, alignment: Alignment, interval: Interval) -> Interval:
-        start, end = np.clip(alignment.to_reference(np.array(interval)), 0, self._reference.duration).tolist()
+        """An end that the alignment cannot tell from a cut of the reference is that cut."""
+        ends = np.clip(alignment.to_reference(np.array(interval)), 0, self._reference.duration)
+        cuts = self._shots[1][np.abs(self._shots[1] - ends).argmin(axis=0), [0, 1]]
+        start, end = np.where(np.abs(cuts - ends) < PERIOD / 3, cuts, ends).tolist()
         return start, end
 
     def _follow(self, alignment: Alignment, here: float, shot: NDArray[np.float64]) -> Interval:
@@ -123,14 +134,14 @@ class Extents:
         needed = np.where(inside, strict - 0.3, strict)
         gains = ((np.where(inside, likeness, np.minimum(likeness, changes_alike)) - needed) / (1 - needed)).clip(-2, 1)
         there = alignment.to_reference(middles)
-        gains[(there < 0) | (there > self._reference.duration)] = -3 if alignment.motion > 0.9 else -0.7
+        gains[(there < 0) | (there > self._reference.duration)] = -3 if alignment.motion > EXACT_MOTION else -0.7
         total = np.concatenate([[0], np.cumsum(gains) * PERIOD])
         their_shots = alignment.to_query(self._shots[1])
-        ends = []
+        at_their_cut, ends = AT_EXACT_CUT if alignment.motion > EXACT_MOTION else AT_THEIR_CUT, []
         for side, sign in enumerate((-1, 1)):
             groups = edges.clip(max=self._query.duration), self._shots[0][:, side], their_shots[:, side]
             times = np.concatenate(groups)
-            worth = np.repeat([0, AT_OUR_CUT, AT_THEIR_CUT], [len(group) for group in groups])
+            worth = np.repeat([0, AT_OUR_CUT, at_their_cut], [len(group) for group in groups])
             worth = worth + sign * np.interp(times, edges, total)
             possible = (
                 (sign * (times - here) >= 0)

@@ -100,7 +100,9 @@ def _trimmed(stretch: Stretch, here: float, taken: NDArray[np.float64]) -> Stret
     end = float(taken[taken[:, 0] >= here, 0].min(initial=stretch.query[1]))
     reference = stretch.reference
     if stretch.alignment:
-        first, last = np.clip(stretch.alignment.to_reference(np.array([start, end])), *reference).tolist()
+        ends = np.array([start, end])
+        mapped = np.clip(stretch.alignment.to_reference(ends), *reference)
+        first, last = np.where(ends == stretch.query, reference, mapped).tolist()
         reference = first, last
     return replace(stretch, query=(start, end), reference=reference)
 
