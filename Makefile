@@ -8,7 +8,7 @@ demo: $(VENV)/demo.installed
 	@$(BIN)/python tools/demo.py
 
 test: $(VENV)/dev.installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .

@@ -69,12 +69,12 @@ class Matcher:
             segments = shared_segments(weighed, threshold)
         else:
             segments = (best_guess(weighed),)
-        segments = tuple(_with_timecodes(segment, evidence) for segment in segments)
+        segments = tuple(_labelled(segment, evidence) for segment in segments)
         return Match(score, score >= threshold, segments if score >= threshold else (), segments[0])
 
 
-def _with_timecodes(segment: Segment, evidence: Evidence) -> Segment:
-    ours, theirs = evidence.query.timecode, evidence.reference.timecode
-    return replace(
-        segment, query_timecode=ours.span(*segment.query), reference_timecode=theirs.span(*segment.reference)
-    )
+def _labelled(segment: Segment, evidence: Evidence) -> Segment:
+    """In whole milliseconds, and with timecodes."""
+    ours, theirs = ((round(start, 3), round(end, 3)) for start, end in (segment.query, segment.reference))
+    labels = evidence.query.timecode.span(*ours), evidence.reference.timecode.span(*theirs)
+    return replace(segment, query=ours, reference=theirs, query_timecode=labels[0], reference_timecode=labels[1])

@@ -68,7 +68,7 @@ class Stages:
         named = defaultdict(list)
         for name, described in members.items():
             named[described.file.name].append(name)
-        store, whole = self.batches.store, key_of(self.method.describing, sorted(named))
+        store, whole = self.batches.store, key_of(sorted(named))  # one database serves the queries of every rate
         database = Database(store.place("databases", whole), store.place("descriptors", ""))
         keys = {
             n: key_of(self.method.matching, queries[n].file.name, whole, self.occasion) for n in names if n in queries

@@ -57,6 +57,14 @@ def test_a_faster_copy_maps_onto_a_longer_stretch(describe, footage, originals):
     assert segment.reference == pytest.approx((0.6, 4.6), abs=0.4)
 
 
+@pytest.mark.parametrize("speed", [0.9, 1.1, 1.3])
+def test_a_long_copy_at_another_speed_does_not_drift(describe, footage, speed):
+    frames = footage("carphone", 0, 2) + footage("bunny", 0, 5) + footage("bikes", 0, 10)
+    copy = [frames[int(number)] for number in np.arange(75, 390, speed)]
+    (segment,) = cdva.match(describe(copy), describe(frames)).segments
+    assert [*segment.query, *segment.reference] == pytest.approx([0, len(copy) / 25, 3, 15.6], abs=0.2)
+
+
 @pytest.fixture(scope="module")
 def programme(tmp_path_factory, footage):
     frames = footage("bikes", 0, 10) + footage("bunny", 0, 5) + footage("carphone", 0, 4)

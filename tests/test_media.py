@@ -23,8 +23,8 @@ from cdva.settings import make_settings
 def encode(path, frames, codec="libx264", pixels="yuv420p", stamps=None, prepare=lambda stream: None):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 25)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pixels
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = pixels
         prepare(stream)
         for number, picture in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")

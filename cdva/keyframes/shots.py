@@ -92,7 +92,7 @@ def _coarse_change(a: NDArray[Any], b: NDArray[Any]) -> float:
         for row in range(COARSE):
             for column in range(COARSE):
                 x, y = x + a[corner + row * THUMBNAIL + column], y + b[corner + row * THUMBNAIL + column]
-        aa, bb, ab = aa + x * x, bb + y * y, ab + x * y
+        aa, bb, ab = aa + float(x * x), bb + float(y * y), ab + float(x * y)
     scale = (side * COARSE**2) ** 2
     return thumbnail_change(aa / scale, bb / scale, ab / scale)
 

@@ -1,5 +1,6 @@
 """Aligning a copy with its original in time, between keyframes, by how their sketches change."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,9 @@ SPEED_PRIOR = 0.04  # how much better a changed speed must fit
 STILL_WEIGHT = 1.0  # of the likeness of the pictures themselves, against that of their changes
 NOISE = 0.015  # of a cell, in units of its frame's contrast
 FLAT = 2.0  # grey levels
+DRIFT = 1.0  # seconds by which an alignment may be off, far from where it was found
+
+Cells = tuple[NDArray[Any], NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Alignment:
     motion: float  # correlation of the changes over time
     likeness: float  # mean correlation of the pictures
     merit: float
-    cells: tuple[NDArray[Any], NDArray[Any]]
+    cells: Cells
 
     def to_reference(self, time: Any) -> Any:
         return self.offset + self.speed * time
@@ -49,12 +53,24 @@ def align(
     query: Footage, reference: Footage, stretch: Interval, within: Interval, affines: list[NDArray[np.float32]]
 ) -> Alignment | None:
     """Where in `within` the query's `stretch` fits best, under the best of some maps between their frames."""
+    sides = query.sketch.shape[1], reference.sketch.shape[1]
+    return _best(query, reference, stretch, within, (shared_cells(affine, *sides) for affine in affines))
+
+
+def realign(query: Footage, reference: Footage, stretch: Interval, alignment: Alignment) -> Alignment | None:
+    """The same over a longer stretch, near where an alignment puts it."""
+    start, end = alignment.to_reference(stretch[0]), alignment.to_reference(stretch[1])
+    return _best(query, reference, stretch, (start - DRIFT, end + DRIFT), [alignment.cells])
+
+
+def _best(
+    query: Footage, reference: Footage, stretch: Interval, within: Interval, choices: Iterable[Cells]
+) -> Alignment | None:
     ours, theirs = samples_within(stretch, query), samples_within(within, reference)
     if min(ours.stop - ours.start, theirs.stop - theirs.start) < FEWEST_SAMPLES:
         return None
     found = []
-    for affine in affines:
-        cells = shared_cells(affine, query.sketch.shape[1], reference.sketch.shape[1])
+    for cells in choices:
         if len(cells[0]) >= FEWEST_CELLS:
             a, b = (
                 _normalised(cell_values(query.sketch[ours], cells[0])),

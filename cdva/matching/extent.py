@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from cdva.matching.alignment import PERIOD, Alignment, align, likeness_over, samples_within, whole_frame
+from cdva.matching.alignment import PERIOD, Alignment, align, likeness_over, realign, samples_within, whole_frame
 from cdva.matching.evidence import Evidence
 from cdva.results import Interval
 
@@ -22,7 +22,6 @@ SOME_MOTION = 0.4  # from which a change of speed is believed
 STILL_COPY = 0.5, 5.0  # a copy in which little moves is known by the likeness of the sketches, and by its score
 SURELY_A_COPY = 0.9  # likeness from which it is also called one
 AT_OUR_CUT, AT_THEIR_CUT = 0.6, 0.25  # seconds of agreement that ending on a shot boundary is worth
-EXACT_MOTION, AT_EXACT_CUT = 0.9, 0.45  # a fit this good places the reference's cuts almost as surely as the query's
 SETTLED = 1.2  # seconds from which a stretch can spare its shot's first sample, which is coded coarsely
 
 
@@ -92,7 +91,14 @@ class Extents:
             # The keyframe may lie just outside what the reference has of its shot, and still match.
             inside = min(max(here, alignment.to_query(start) + PERIOD / 2), alignment.to_query(end) - PERIOD / 2)
             here = min(max(inside, core[0]), core[1])
-            interval = self._follow(alignment, here, self._shots[0][self._query.keyframes["shot"][i]])
+            shot = self._shots[0][self._query.keyframes["shot"][i]]
+            interval = self._follow(alignment, here, shot)
+            longer = max(interval[0], here - FARTHEST), min(interval[1], here + FARTHEST)
+            # A speed that was fitted to a few seconds drifts over many.
+            if alignment.speed != 1 and longer[1] - longer[0] > 1.5 * (core[1] - core[0]):
+                again = realign(self._query, self._reference, longer, alignment)
+                if again and again.motion >= COPY_MOTION:
+                    alignment, interval = again, self._follow(again, here, shot)
             interval = max(interval[0], self._query.limits[0]), min(interval[1], self._query.limits[1])
             return Stretch(interval, self._mapped(alignment, interval), alignment, True)
         if alignment and alignment.likeness >= STILL_COPY[0] and verdicts["score"][row] >= STILL_COPY[1]:
@@ -134,14 +140,14 @@ class Extents:
         needed = np.where(inside, strict - 0.3, strict)
         gains = ((np.where(inside, likeness, np.minimum(likeness, changes_alike)) - needed) / (1 - needed)).clip(-2, 1)
         there = alignment.to_reference(middles)
-        gains[(there < 0) | (there > self._reference.duration)] = -3 if alignment.motion > EXACT_MOTION else -0.7
+        gains[(there < 0) | (there > self._reference.duration)] = -3 if alignment.motion > 0.9 else -0.7
         total = np.concatenate([[0], np.cumsum(gains) * PERIOD])
         their_shots = alignment.to_query(self._shots[1])
-        at_their_cut, ends = AT_EXACT_CUT if alignment.motion > EXACT_MOTION else AT_THEIR_CUT, []
+        ends = []
         for side, sign in enumerate((-1, 1)):
             groups = edges.clip(max=self._query.duration), self._shots[0][:, side], their_shots[:, side]
             times = np.concatenate(groups)
-            worth = np.repeat([0, AT_OUR_CUT, at_their_cut], [len(group) for group in groups])
+            worth = np.repeat([0, AT_OUR_CUT, AT_THEIR_CUT], [len(group) for group in groups])
             worth = worth + sign * np.interp(times, edges, total)
             possible = (
                 (sign * (times - here) >= 0)

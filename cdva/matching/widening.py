@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from bitstream.sketch_coding import FIRST_VALUE
 from cdva.matching.alignment import PERIOD, samples_within
 from cdva.matching.extent import Stretch
 from cdva.matching.footage import Footage
@@ -44,6 +45,7 @@ def _identical(query: Footage, reference: Footage, samples: slice, offset: float
     before, after = (reference.sketch[(earlier.astype(int) + step).clip(max=last)] for step in (0, 1))
     ours = query.sketch[samples].astype(int)
     errors = np.abs(before * (1 - late[:, None, None]) + after * late[:, None, None] - ours)
-    errors -= COARSENESS * np.abs(np.diff(ours, axis=0, prepend=ours[:1]))
+    last_known = query.sketch[samples.start - 1][None] if samples.start else FIRST_VALUE
+    errors -= COARSENESS * np.abs(np.diff(ours, axis=0, prepend=last_known))
     inside = (positions > -0.5) & (positions < last + 0.5)
     return np.asarray(inside & (errors.mean(axis=(1, 2)) < MEAN_ERROR) & (errors.max(axis=(1, 2)) < LARGEST_ERROR))

@@ -20,7 +20,7 @@ from cdva.media.skipping import SKIPPING_CODECS, Skipper
 
 NATIVE_FORMATS = frozenset(f"yuv{j}{layout}p" for j in ("", "j") for layout in (410, 411, 420, 422, 440, 444))
 LARGEST_KEPT_FRAME = 1920 * 1088  # pixels; larger ones are reduced, as a second or two of frames is held
-DEFAULT_RATE = 25
+DEFAULT_RATE = Fraction(25)
 MOST_THREADS = 8  # each holds frames of its own
 WORTH_SEEKING, SEEKING_SLACK = 2.0, 5.0  # seconds
 FORMATS_WITH_DURATIONS = frozenset({"matroska,webm", "mov,mp4,m4a,3gp,3g2,mj2", "mxf"})  # others estimate theirs
@@ -47,8 +47,8 @@ class VideoSource:
             raise
         self._decoder = self._stream.codec_context
         self._decoder.options = {"max_pixels": str(MAX_PIXELS)}
-        rate = self._stream.guessed_rate or self._stream.average_rate
-        rate = Fraction(rate if rate and 0.01 <= rate < 1000 else DEFAULT_RATE)
+        stated = self._stream.guessed_rate or self._stream.average_rate
+        rate = Fraction(stated.numerator, stated.denominator) if stated and 0.01 <= stated < 1000 else DEFAULT_RATE
         self._period = 1 / float(rate)
         tagged: list[Any] = [self._stream, self._container, *self._container.streams]
         self.timecode = Timecode.of_source(rate, next(filter(None, (t.metadata.get("timecode") for t in tagged)), ""))

@@ -47,7 +47,7 @@ def write_video(path: Path, frames: Iterable[Picture], quality: int = 25) -> Pat
         stream: Any = container.add_stream("libx264", FPS, {"crf": str(quality), "preset": "superfast", "threads": "1"})
         for number, frame in enumerate(frames):
             if number == 0:
-                stream.height, stream.width = frame.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
             planes: Any = cv2.cvtColor(np.ascontiguousarray(frame), cv2.COLOR_RGB2YUV_I420)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
         container.mux(stream.encode())
