@@ -21,6 +21,11 @@ class SettingsError(CdvaError, ValueError):
     """An option, a configuration file, a list or a model is wrong."""
 
 
+def is_interrupt(error: BaseException | None) -> bool:
+    """Numba wraps a Ctrl-C that falls into one of its calls in errors of its own."""
+    return isinstance(error, KeyboardInterrupt) or (isinstance(error, SystemError) and is_interrupt(error.__cause__))
+
+
 def explain(error: BaseException) -> str:
     """One line on what went wrong."""
     if isinstance(error, OSError) and error.strerror:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cdva.errors import explain
+from cdva.errors import explain, is_interrupt
 
 FOLDER = Path(__file__).parent
 MANIFEST = FOLDER / "manifest.json"
@@ -36,6 +36,8 @@ def run_level(level: str, check: Check) -> Iterator[Verdict]:
         try:
             fault = check(case)
         except Exception as error:  # whatever the installation under test does wrong is this case's failure
+            if is_interrupt(error):
+                raise
             fault = explain(error)
         yield Verdict(level, case["name"], fault)
 

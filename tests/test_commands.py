@@ -89,6 +89,18 @@ def test_ctrl_c_stops_a_batch_and_leaves_only_whole_files(tmp_path, clips):
     assert 0 < len([cdva.load(path) for path in (tmp_path / "out").iterdir()]) < 60
 
 
+def test_a_ctrl_c_in_a_finaliser_is_not_lost():
+    script = """
+import signal, time
+from cdva.cli.common import run
+signal.signal(signal.SIGINT, signal.default_int_handler)
+class Victim:
+    def __del__(self): raise KeyboardInterrupt
+run(lambda: (Victim() and 0, time.sleep(20)))"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
 def test_match_exits_with_its_verdict_and_prints_json(saved, clips, run):
     found = json.loads(run("cdva-match", clips["bikes"], "bikes.cdva", "--json").stdout)
     assert (found["query"], found["reference"], found["matched"]) == (str(clips["bikes"]), "bikes.cdva", True)

@@ -8,8 +8,10 @@ import time
 import pytest
 from conftest import program
 
+from bitstream.files import replacing
 from cdva.errors import MediaError
 from cdva.jobs.local import LocalRunner
+from cdva.jobs.runner import InlineRunner
 from cdva.watchdog import still_working
 
 
@@ -34,6 +36,27 @@ def test_a_crash_a_hang_or_an_error_costs_that_item_only():
     for item, cause in {"crash": "crashed", "hang": "hung", "refuse": "bad input", "fault": "ZeroDivision"}.items():
         assert str(outcomes[item].error).startswith(f"{item}: ")
         assert cause in str(outcomes[item].error)
+
+
+def write_slowly(path):
+    with replacing(path):
+        time.sleep(0 if path.name == "quick" else 600)
+    while len(list(path.parent.iterdir())) < 2:
+        time.sleep(0.01)
+
+
+def test_a_job_that_is_called_off_leaves_no_partial_file(tmp_path):
+    with LocalRunner(2) as runner:
+        next(runner.run(write_slowly, [tmp_path / "quick", tmp_path / "slow"]))
+    assert os.listdir(tmp_path) == ["quick"]
+
+
+def test_a_ctrl_c_that_numba_has_wrapped_still_ends_the_batch():
+    def interrupted(_item):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    with pytest.raises(KeyboardInterrupt):
+        list(InlineRunner().run(interrupted, "ab"))
 
 
 @pytest.fixture

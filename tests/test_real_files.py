@@ -69,6 +69,8 @@ def test_a_folder_gives_what_has_a_wrong_extension_but_no_sound_or_download(tmp_
         shutil.copy(clips["carphone"], tmp_path / name)
     Image.fromarray(photo).save(tmp_path / "scan.0001", "JPEG")
     (tmp_path / "notes.txt").write_text("Good morning\n" * 99)
+    with cdva.Index(tmp_path / "archive") as index:
+        index.add(clips["carphone"])
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "loop").symlink_to("loop")
     assert [found.path.name for found in find_inputs([tmp_path])] == ["clip", "clip.dat", "clip.mp4.bak", "scan.0001"]

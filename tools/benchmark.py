@@ -11,6 +11,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -24,9 +26,10 @@ from cdva.jobs.runner import usable_cores
 from evaluation_framework.making.rendering import read_frames, write_video
 
 FILES, CLIPS = 1000, 40
-DECODE = (
-    "import av, sys; s = av.open(sys.argv[1]).streams.video[0]; s.thread_count = 1\nfor _ in s.container.decode(s): 0"
-)
+DECODE = """import av, sys
+stream = av.open(sys.argv[1]).streams.video[0]
+stream.codec_context.thread_count = 1
+for _ in stream.container.decode(stream): pass"""
 
 
 def looped(clip: Path, seconds: int, work: Path) -> Path:
@@ -95,6 +98,12 @@ def workers(clip: Path, work: Path, scratch: Path) -> None:
         one, two = (measured("cdva-extract", folder, "--jobs", jobs, "-o", scratch / f"{jobs}") for jobs in (1, 2))
         print(f"{name}: two workers give {one.seconds / two.seconds:.2f} times one (target 1.8)")
         print(f"cores in use: {one.cpu / one.seconds:.2f} with one, {two.cpu / two.seconds:.2f} with two")
+        print(f"the same work takes {two.cpu / one.cpu:.2f} times the CPU with two")
+    decode = partial(measured, sys.executable, "-c", DECODE)
+    alone = decode(minute := looped(clip, 60, work)).seconds
+    with ThreadPoolExecutor() as pool:
+        together = max(cost.seconds for cost in pool.map(decode, [minute] * 2))
+    print(f"the machine: two plain decoders give {2 * alone / together:.2f} times one")
 
 
 def timed(call: Callable[[], object]) -> Cost:

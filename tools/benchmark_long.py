@@ -47,7 +47,7 @@ def programme(parts: list[Descriptor], seconds: float, rng: np.random.Generator)
 
 def time_command(query: Path, reference: Path) -> str:
     cost = measured("cdva-match", query, reference)
-    return f"{cost.seconds:.1f} s, {cost.peak} MB, {len(cost.output.splitlines()) - 1} segments"
+    return f"{cost.seconds:.1f} s, {cost.peak} MB, {cost.output.count('timecode')} segments"
 
 
 def main() -> None:

@@ -2,7 +2,9 @@
 
 import gc
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from cdva.errors import CdvaError, explain
+from cdva.errors import CdvaError, explain, is_interrupt
 from cdva.jobs.runner import limit_threads, usable_cores
 from cdva.text import printable
 
@@ -72,17 +74,28 @@ def complain(error: BaseException) -> None:
     say(f"{Path(sys.argv[0]).name}: {explain(error)}")
 
 
+def _unraisable(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that falls into a finaliser, so it is sent again."""
+    if is_interrupt(lost.exc_value):
+        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def run(command: Callable[[], object], failure: int = FAILURE) -> NoReturn:
     """Run a command so that bad input, a full disk, Ctrl-C or a closed pipe ends it with one line at most."""
     limit_threads()
     gc.set_threshold(IMPORT_OBJECTS)
+    sys.unraisablehook = _unraisable
     try:
         try:
             command()
         finally:
             gc.freeze()  # the system frees it all sooner than Python's last collection would
             sys.stdout.flush()
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemError) as error:
+        if not is_interrupt(error):
+            raise
         sys.exit(INTERRUPTED)
     except (CdvaError, OSError, MemoryError) as error:
         if not isinstance(error, BrokenPipeError):

@@ -6,7 +6,9 @@ crash is pinned on the file that caused it.
 
 import logging
 import multiprocessing
+import os
 import signal
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
@@ -14,6 +16,8 @@ from typing import Any
 
 from cdva.errors import CdvaError
 from cdva.jobs.runner import CRASHED, PATIENCE, Item, Outcome, Runner, Value, attempt_in_worker, limit_threads
+
+GRACE = 0.8  # seconds that a worker has to tidy up when its job is called off
 
 
 @contextmanager
@@ -28,6 +32,13 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
 def _serve(pipe: Connection, patience: float, speaks: bool) -> None:
     limit_threads()
     logging.getLogger("cdva").disabled = not speaks
+    from bitstream.files import discard_unfinished  # brings NumPy, which must find its threads limited
+
+    def give_up(_signal: int, _frame: object) -> None:
+        discard_unfinished()
+        os._exit(1)
+
+    signal.signal(signal.SIGTERM, give_up)
     with suppress(EOFError, OSError):
         function: Any = None
         while True:
@@ -54,11 +65,17 @@ class LocalRunner(Runner):
         self._workers[ours] = worker
         return ours
 
-    def _stop(self, pipe: Any) -> None:
-        worker = self._workers.pop(pipe)
-        worker.kill()
-        worker.join()
-        pipe.close()
+    def _stop(self, pipes: Iterable[Any]) -> None:
+        workers, deadline = {pipe: self._workers.pop(pipe) for pipe in list(pipes)}, time.monotonic() + GRACE
+        at_work = [worker for pipe, worker in workers.items() if pipe not in self._idle]
+        for worker in at_work:
+            worker.terminate()
+        for worker in at_work:
+            worker.join(max(0, deadline - time.monotonic()))
+        for pipe, worker in workers.items():
+            worker.kill()
+            worker.join()
+            pipe.close()
 
     def run(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Outcome[Item, Value]]:
         queue, busy = enumerate(items), dict[Any, tuple[int, Item]]()
@@ -81,15 +98,13 @@ class LocalRunner(Runner):
                     self._idle.append(pipe)
                 except (EOFError, OSError):
                     value, error = None, CdvaError(f"{busy[pipe][1]}: {CRASHED}")
-                    self._stop(pipe)
+                    self._stop([pipe])
                 position, item = busy.pop(pipe)
                 hand_out()
                 yield Outcome(position, item, value, error)
         finally:
-            for pipe in busy.keys() & self._workers.keys():
-                self._stop(pipe)
+            self._stop(busy.keys() & self._workers.keys())
 
     def close(self) -> None:
+        self._stop(self._workers)
         self._idle.clear()
-        for pipe in list(self._workers):
-            self._stop(pipe)

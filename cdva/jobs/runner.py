@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
-from cdva.errors import CdvaError, explain
+from cdva.errors import CdvaError, explain, is_interrupt
 from cdva.watchdog import watched
 
 Item = TypeVar("Item")
@@ -39,6 +39,8 @@ def attempt(function: Callable[[Item], Value], item: Item) -> tuple[Value | None
     except (CdvaError, OSError) as error:
         return None, error
     except Exception as error:
+        if is_interrupt(error):
+            raise KeyboardInterrupt from None
         return None, CdvaError(f"{item}: {explain(error)}")
 
 

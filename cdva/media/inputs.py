@@ -24,7 +24,7 @@ PASSED_SUFFIXES = frozenset(
 # How the usual containers and pictures begin, for files whose names do not tell.
 _SIGNATURE = re.compile(
     rb"....(ftyp(?!M4[ABP])|moov|mdat)|\x1aE\xdf\xa3|RIFF....(AVI |WEBP)|\x00\x00\x01\xba|\x06\x0e\+4\x02\x05|FLV\x01"
-    rb"|G.{187}G.{187}G.{187}G|\xff\xd8\xff|\x89PNG|GIF8[79]a|\x89CDVA",
+    rb"|G.{187}G.{187}G.{187}G|\xff\xd8\xff|\x89PNG|GIF8[79]a",
     re.DOTALL,
 )
 
