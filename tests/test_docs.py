@@ -106,5 +106,6 @@ def test_every_setting_is_documented_and_the_example_is_valid():
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            headings = re.findall(r"^#+ (.*)", (page.parent / file if file else page).read_text(), re.MULTILINE)
+            target = (page.parent / file if file else page).read_text(errors="ignore")
+            headings = re.findall(r"^#+ (.*)", target, re.MULTILINE)
             assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]

@@ -86,7 +86,7 @@ def test_rvdw_keeps_a_frame_when_the_view_has_changed_and_none_while_it_has_not(
     assert descriptor.shots == [(0, 0.4), (0.4, 6.4), (6.4, 7)]
     black, still, *panned, cut = times_of(descriptor)
     assert (black, still, cut) == (0, 0.4, 6.4)
-    assert len(panned) >= 2 < panned[0] - 2
+    assert 0.5 < (panned[0] - 4) * 25 * 8 / SIZE[0] < 1  # of the view is new
 
 
 @pytest.mark.parametrize("sampler", ["rvdw", "motion"])
