@@ -44,7 +44,7 @@ def test_a_label_reads_back_as_its_frame(rate, separator, frames):
 @pytest.mark.parametrize(("name", "codec"), [("tape.mov", "libx264"), ("tape.mxf", "mpeg2video")])
 def test_matches_and_hits_give_the_sources_own_timecode(tmp_path, footage, run, name, codec):
     def stamped(stream):
-        stream.container.metadata["timecode"], stream.bit_rate = "10:00:00:00", 3_000_000
+        stream.container.metadata["timecode"], stream.codec_context.bit_rate = "10:00:00:00", 3_000_000
 
     encode(tmp_path / name, footage("bikes", 0, 7), codec, prepare=stamped)
     encode(tmp_path / "q.mp4", footage("bikes", 3.04, 5.04))
