@@ -12,8 +12,8 @@ from bitstream.coordinates import grid_shape
 from bitstream.descriptor import MAX_DURATION_MS, MAX_FEATURES, MAX_KEYFRAMES, MAX_SIDE, Features, Looks
 from bitstream.sections import join_sections, split_sections
 from bitstream.syntax import sketch_samples
+from cdva.media.frame import WHOLE_FRAME
 
-WHOLE = 0, 0, 255, 255
 rng = np.random.default_rng(1)
 
 
@@ -53,7 +53,7 @@ def tiny() -> bytes:
     tsqc.from_symbols(np.array([5, 4000], np.int32), 8, two)
     two[["x", "y", "scale", "angle"]] = [(1, 2, 3, 4), (7, 0, 2, 12)]
     first = GlobalCode(np.arange(8) == 1, np.array([0, 0xA5, 0, 0, 0, 0, 0, 0], np.uint32))
-    keyframe = Keyframe(200, 0, 400, True, WHOLE, (30, 18), two, first)
+    keyframe = Keyframe(200, 0, 400, True, WHOLE_FRAME, (30, 18), two, first)
     return stream(Layout(8, 8, 8, 1), [keyframe], np.array([[140], [139]], np.float32), frames=10)
 
 
@@ -70,7 +70,7 @@ def repeats() -> bytes:
         present, changes = rng.random(100) < 0.9, np.packbits(flips, axis=1).view("<u4")[:, 0] & 0xFFFFFF
         bits = GlobalCode(present, (bits.bits ^ changes) * present)
         keyframes.append(
-            Keyframe(number * 900 + 400, number * 900, number * 900 + 900, not number, WHOLE, size, now, bits)
+            Keyframe(number * 900 + 400, number * 900, number * 900 + 900, not number, WHOLE_FRAME, size, now, bits)
         )
     return stream(layout, keyframes)
 
@@ -81,9 +81,9 @@ def times() -> bytes:
     places = [
         (2047, 2047 + 8191, 2047 + 2 * 8191, True, (0, 30, 255, 225)),
         (20477, 20477, 20478, True, (0, 30, 255, 225)),
-        (20478, 30000, 30000, False, WHOLE),
+        (20478, 30000, 30000, False, WHOLE_FRAME),
         (20478, 25000, 30000, False, (100, 50, 101, 51)),
-        (29000, 29500, 31000, False, WHOLE),
+        (29000, 29500, 31000, False, WHOLE_FRAME),
     ]
     keyframes = [
         Keyframe(time, start, end, opens, window, (90, 60), features(4, (90, 60), 16), code(layout))
@@ -97,12 +97,12 @@ def crowded() -> bytes:
     """Many features in one cell, and runs that need the escape."""
     layout, crowd = Layout(8, 0, 8, 0), features(60, (1, 1), 8)
     crowd["y"][20:50], crowd["x"][50:], crowd["y"][50:] = np.arange(30), 254, 254
-    return stream(layout, [Keyframe(0, 0, 40, True, WHOLE, (MAX_SIDE, MAX_SIDE), crowd, code(layout))])
+    return stream(layout, [Keyframe(0, 0, 40, True, WHOLE_FRAME, (MAX_SIDE, MAX_SIDE), crowd, code(layout))])
 
 
 def largest() -> bytes:
     layout, size = Layout(64, 1023, 32, 0), (MAX_SIDE, MAX_SIDE)
-    keyframe = Keyframe(1, 0, MAX_DURATION_MS, True, WHOLE, size, features(MAX_FEATURES, size, 64), code(layout))
+    keyframe = Keyframe(1, 0, MAX_DURATION_MS, True, WHOLE_FRAME, size, features(MAX_FEATURES, size, 64), code(layout))
     timecode = Timecode(1000 * 1001, 1001, (1 << 30) - 1, False, True)
     facts: dict[str, Any] = {
         "rate": (1 << 24) - 1,
@@ -133,7 +133,7 @@ def with_bits(data: bytes, tag: str, first: int, width: int, value: int) -> byte
 
 def valid_streams() -> dict[str, bytes]:
     bare = Layout(48, 64, 32, 16)
-    empty = Keyframe(0, 0, 1000, True, WHOLE, (1, 1), features(0, (1, 1), 48), code(bare, 0))
+    empty = Keyframe(0, 0, 1000, True, WHOLE_FRAME, (1, 1), features(0, (1, 1), 48), code(bare, 0))
     return {
         "tiny": tiny(),
         "repeats": repeats(),
@@ -157,9 +157,11 @@ def invalid_streams() -> dict[str, tuple[bytes, str]]:
     def two_keyframes(
         first: Features, second: Features, size: tuple[int, int], start: int = 10, end: int = 20
     ) -> bytes:
-        opening = Keyframe(0, 0, 10, True, WHOLE, (300, 300), first, code(layout))
+        opening = Keyframe(0, 0, 10, True, WHOLE_FRAME, (300, 300), first, code(layout))
         return stream(
-            layout, [opening, Keyframe(start, start, end, False, WHOLE, size, second, code(layout))], duration_ms=20
+            layout,
+            [opening, Keyframe(start, start, end, False, WHOLE_FRAME, size, second, code(layout))],
+            duration_ms=20,
         )
 
     many, far, none = features(1100, (300, 300), 16), features(1, (300, 300), 16), features(0, (1, 1), 16)

@@ -54,6 +54,12 @@ class Extents:
             intervals.append((first if start - first <= REACH else start, last if last - end <= REACH else end))
         return Stretch(*intervals)  # type: ignore[arg-type]
 
+    def _shot(self, row: int, side: int) -> Interval:
+        """The shot of the row's keyframe in the query (side 0) or in the reference (side 1)."""
+        keyframes = (self._query, self._reference)[side].keyframes
+        start, end = self._shots[side][keyframes["shot"][self._evidence.pairs[row, side]]].tolist()
+        return start, end
+
     def _core(self, row: int, scene: Stretch) -> tuple[float, Interval]:
         """The time of the row's query keyframe, and the part of the scene around it."""
         here = float(self._query.keyframes["time"][self._evidence.pairs[row, 0]])
@@ -67,14 +73,13 @@ class Extents:
         # In a still scene every keyframe matches, so the copy may lie anywhere among them.
         first = max(min(there - 2 * (here - core[0]) - SLACK, scene.reference[0]), there - FARTHEST)
         last = min(max(there + 2 * (core[1] - here) + SLACK, scene.reference[1]), there + FARTHEST)
-        opening = self._shots[0][self._query.keyframes["shot"][self._evidence.pairs[row, 0]], 0]
         if core[1] - core[0] >= SETTLED:
-            core = max(core[0], opening + PERIOD), core[1]
+            core = max(core[0], self._shot(row, 0)[0] + PERIOD), core[1]
         affines = list(verdicts["affine"][rows[np.argsort(-verdicts["score"][rows])[:2]]])
         affines = whole_frame(verdicts["affine"][row]) + affines
         found = align(self._query, self._reference, core, (first, last), affines)
         # If the query runs on where the reference cuts, the fit is bent to keep clear of the cut: try the shot alone.
-        start, end = self._shots[1][self._reference.keyframes["shot"][self._evidence.pairs[row, 1]]].tolist()
+        start, end = self._shot(row, 1)
         early = found and max(first, found.to_reference(core[0]) - NEAR_CUT, 0) < start
         late = found and min(last, found.to_reference(core[1]) + NEAR_CUT, self._reference.duration) > end
         if found and (early or late):
@@ -84,14 +89,14 @@ class Extents:
 
     def of_copy(self, row: int) -> Stretch:
         """Like `of_scene`, but to a fraction of a second where the sketches show that the very footage is shared."""
-        scene, verdicts, (i, j) = self.of_scene(row), self._evidence.verdicts, self._evidence.pairs[row]
+        scene, verdicts = self.of_scene(row), self._evidence.verdicts
         alignment, (here, core) = self.alignment(row, scene), self._core(row, scene)
-        start, end = self._shots[1][self._reference.keyframes["shot"][j]].tolist()
+        start, end = self._shot(row, 1)
         if alignment and alignment.motion >= COPY_MOTION:
             # The keyframe may lie just outside what the reference has of its shot, and still match.
             inside = min(max(here, alignment.to_query(start) + PERIOD / 2), alignment.to_query(end) - PERIOD / 2)
             here = min(max(inside, core[0]), core[1])
-            shot = self._shots[0][self._query.keyframes["shot"][i]]
+            shot = self._shot(row, 0)
             interval = self._follow(alignment, here, shot)
             longer = max(interval[0], here - FARTHEST), min(interval[1], here + FARTHEST)
             # A speed that was fitted to a few seconds drifts over many.
@@ -129,7 +134,7 @@ class Extents:
         start, end = np.where(np.abs(cuts - ends) < PERIOD / 3, cuts, ends).tolist()
         return start, end
 
-    def _follow(self, alignment: Alignment, here: float, shot: NDArray[np.float64]) -> Interval:
+    def _follow(self, alignment: Alignment, here: float, shot: Interval) -> Interval:
         """Go both ways from a keyframe for as long as the sketches agree, and end on a cut if one is near."""
         samples = samples_within((here - GROWTH, here + GROWTH + PERIOD), self._query)
         likeness, changes_alike = likeness_over(self._query, self._reference, alignment, samples, here)
